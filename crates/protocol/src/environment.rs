@@ -1,0 +1,57 @@
+//! The environment variables that a hook reads, gathered once so that decisions can be pure.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use crate::client::Version;
+
+/// A snapshot of the environment. An empty variable counts as unset.
+#[derive(Clone, Debug, Default)]
+pub struct Environment(HashMap<OsString, OsString>);
+
+impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
+        Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+impl Environment {
+    pub fn current() -> Self {
+        std::env::vars_os().collect()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.get_os(name)?.to_str()
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get_os(name).map(PathBuf::from)
+    }
+
+    fn get_os(&self, name: &str) -> Option<&OsStr> {
+        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn home(&self) -> Option<PathBuf> {
+        self.path(crate::platform::HOME_VARIABLE)
+    }
+
+    /// The user's Claude folder.
+    pub fn claude_dir(&self) -> Option<PathBuf> {
+        self.path("CLAUDE_CONFIG_DIR").or_else(|| Some(self.home()?.join(".claude")))
+    }
+
+    /// The project's root, which the client gives to hooks; else `cwd`.
+    pub fn project_dir(&self, cwd: &str) -> PathBuf {
+        self.path("CLAUDE_PROJECT_DIR").unwrap_or_else(|| if cwd.is_empty() { "." } else { cwd }.into())
+    }
+
+    pub fn client_pid(&self) -> Option<u32> {
+        self.get("CLAUDE_PID")?.parse().ok()
+    }
+
+    pub fn client_version(&self) -> Option<Version> {
+        Version::from_ai_agent(self.get("AI_AGENT")?)
+    }
+}

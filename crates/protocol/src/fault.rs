@@ -1,0 +1,76 @@
+//! The log of the hooks' own faults, which `tripline doctor` shows.
+
+use std::fs;
+use std::io::Write;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::platform;
+use crate::state::{StateDir, now_ms};
+
+const LOG: &str = "faults.jsonl";
+const OLDER_LOG: &str = "faults.older.jsonl";
+/// Past this size the log becomes the older log, and the one before it is dropped.
+const LOG_BYTES: u64 = 64 << 10;
+
+/// What went wrong, as far as it decides the remedy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    Flag,
+    Input,
+    Config,
+    State,
+    /// The client did something that we don't know.
+    Client,
+    /// Watching or waiting was broken off.
+    Lapse,
+    #[serde(other)]
+    Bug,
+}
+
+impl Cause {
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::Flag => "Correct the hook's command in settings.json, or run `tripline install`.",
+            Self::Input => "Hooks read the client's JSON on stdin. If the client sent this, update tripline.",
+            Self::Config => "Correct that line of tripline.toml. The rest of the file is in force.",
+            Self::State => "Free space in the state folder and make it writable, or set TRIPLINE_STATE_DIR.",
+            Self::Client => "This client may be newer or older than tripline knows. Update both.",
+            Self::Lapse => "If it recurs, look for what kills or blocks hooks, and run `tripline install`.",
+            Self::Bug => "Report it, with this message.",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    /// Milliseconds since 1970.
+    pub at: u64,
+    pub program: String,
+    pub cause: Cause,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(program: &str, cause: Cause, message: String) -> Self {
+        Self { at: now_ms(), program: program.to_owned(), cause, message }
+    }
+
+    pub fn log(&self, state: &StateDir) -> Result<()> {
+        state.create()?;
+        let path = state.path().join(LOG);
+        if fs::metadata(&path).is_ok_and(|metadata| metadata.len() > LOG_BYTES) {
+            fs::rename(&path, state.path().join(OLDER_LOG))?;
+        }
+        let line = serde_json::to_string(self)? + "\n";
+        Ok(platform::private_file().create(true).append(true).open(path)?.write_all(line.as_bytes())?)
+    }
+}
+
+/// The logged faults, oldest first.
+pub fn logged(state: &StateDir) -> Vec<Fault> {
+    let log = [OLDER_LOG, LOG].map(|name| fs::read(state.path().join(name)).unwrap_or_default()).concat();
+    log.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+}

@@ -1,0 +1,167 @@
+//! The frame around each hook executable: flags, stdin, the reply, and faults that block nothing.
+
+use std::cell::{OnceCell, RefCell};
+use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::environment::Environment;
+use crate::fault::{Cause, Fault};
+use crate::input::{HookEvent, HookInput};
+use crate::output::Reply;
+use crate::state::{ClientDir, StateDir, digest};
+use crate::text::{clip, printable};
+
+/// One run of a hook: its input and surroundings. The config is read only if it is asked for.
+pub struct Hook {
+    pub input: HookInput,
+    pub environment: Environment,
+    program: &'static str,
+    /// False where the client does not show stdout to the user, as for an asynchronous hook.
+    reaches_user: bool,
+    config: OnceCell<Config>,
+    for_user: RefCell<Vec<String>>,
+}
+
+impl Hook {
+    pub fn new(program: &'static str, input: HookInput, environment: Environment) -> Self {
+        let reaches_user = !matches!(input.event, HookEvent::SessionEnd | HookEvent::Other);
+        Self {
+            input,
+            environment,
+            program,
+            reaches_user,
+            config: OnceCell::new(),
+            for_user: RefCell::default(),
+        }
+    }
+
+    /// The valid part of the config. The rest is reported.
+    pub fn config(&self) -> &Config {
+        self.config.get_or_init(|| {
+            let config = Config::load(&self.environment, &self.environment.project_dir(&self.input.cwd));
+            config.problems.iter().for_each(|problem| self.report(Cause::Config, problem));
+            config
+        })
+    }
+
+    pub fn client_dir(&self) -> Result<ClientDir> {
+        Ok(StateDir::locate(&self.environment)?.client(&self.environment, &self.input.session_id))
+    }
+
+    /// Names a fault on stderr, logs it, and tells the user once for each client.
+    pub fn report(&self, cause: Cause, message: impl std::fmt::Display) {
+        let message = printable(&clip(&format!("{message:#}"), 1000));
+        let _ = writeln!(io::stderr(), "{}: {message}", self.program);
+        let first = |purpose: &str| self.client_dir()?.mark(&format!("{purpose}-{:x}", digest(&message)));
+        if first("logged").unwrap_or(true) {
+            // If the log is out of reach as well, stderr has the fault and `doctor` finds the cause.
+            let fault = Fault::new(self.program, cause, message.clone());
+            let _ = StateDir::locate(&self.environment).and_then(|state| fault.log(&state));
+        }
+        // With nowhere to note that it was said, it is said only at an event that seldom recurs.
+        let seldom = !matches!(self.input.event, HookEvent::PostToolBatch | HookEvent::Stop);
+        if self.reaches_user && first("told").unwrap_or(seldom) {
+            self.for_user.borrow_mut().push(format!("tripline: {message} (see `tripline doctor`)"));
+        }
+    }
+
+    /// Runs the job, and adds to its reply what the user must hear. An error or a panic is reported.
+    pub fn answer(&self, job: impl FnOnce(&Self) -> Result<Reply>) -> Reply {
+        let mut reply = self.attempt(job).unwrap_or_default();
+        self.for_user.take().iter().for_each(|message| reply.tell_user(message));
+        reply
+    }
+
+    /// Runs the job. An error or a panic is reported, and gives `None`.
+    pub fn attempt<T>(&self, job: impl FnOnce(&Self) -> Result<T>) -> Option<T> {
+        match panic::catch_unwind(AssertUnwindSafe(|| job(self))) {
+            Ok(Ok(value)) => return Some(value),
+            Ok(Err(error)) if error.is::<serde_json::Error>() => self.report(Cause::Input, error),
+            Ok(Err(error)) => self.report(Cause::State, error),
+            Err(panic) => {
+                let formatted = panic.downcast_ref::<String>().map(String::as_str);
+                let text = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+                self.report(Cause::Bug, format!("panic: {text}"));
+            }
+        }
+        None
+    }
+
+    /// Runs the job and prints its reply. The exit code is always 0.
+    pub fn respond(&self, job: impl FnOnce(&Self) -> Result<Reply>) -> ExitCode {
+        if let Some(json) = self.answer(job).to_json(self.input.event) {
+            let _ = io::stdout().write_all((json + "\n").as_bytes());
+        }
+        ExitCode::SUCCESS
+    }
+
+    /// For a run whose stdout nobody is shown: its faults are left for another hook to tell.
+    #[must_use]
+    pub fn unseen(self) -> Self {
+        Self { reaches_user: false, ..self }
+    }
+}
+
+/// A hook executable's command line, which is at most one flag.
+pub struct Program {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub flags: &'static [&'static str],
+}
+
+impl Program {
+    /// Reads the flag and stdin, and passes them to `run`. A bad flag or input is reported instead.
+    pub fn main(&self, run: impl FnOnce(Hook, Option<&str>) -> ExitCode) -> ExitCode {
+        let words: Vec<_> = std::env::args_os().skip(1).map(|w| w.to_string_lossy().into_owned()).collect();
+        let flag = words.first().map(String::as_str);
+        let about = match flag {
+            Some("--help" | "-h") => Some(self.help.to_owned()),
+            Some("--version" | "-V") => Some(format!("{} {}\n", self.name, env!("CARGO_PKG_VERSION"))),
+            _ => None,
+        };
+        if let Some(text) = about {
+            let _ = io::stdout().write_all(text.as_bytes());
+            return ExitCode::SUCCESS;
+        }
+        let (input, mut fault) = match HookInput::read(io::stdin().lock()) {
+            Ok(input) => (input, None),
+            Err(error) => (HookInput::default(), Some((Cause::Input, format!("{error:#}")))),
+        };
+        if words.len() > 1 || flag.is_some_and(|flag| !self.flags.contains(&flag)) {
+            let known = self.flags.join(", ");
+            fault = Some((
+                Cause::Flag,
+                format!("unknown arguments `{}`; it takes one of: {known}", words.join(" ")),
+            ));
+        }
+        let hook = Hook::new(self.name, input, Environment::current());
+        match fault {
+            None => run(hook, flag),
+            Some((cause, message)) => hook.respond(|hook| {
+                hook.report(cause, message);
+                Ok(Reply::default())
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_blocks_nothing_and_is_told_and_logged_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let environment = Environment::from_iter([("TRIPLINE_STATE_DIR", folder.path())]);
+        let hook = Hook::new("test", HookInput::default(), environment.clone());
+        let [first, second] = [(); 2].map(|()| hook.answer(|_| panic!("boom")));
+        assert_eq!(first.message.unwrap(), "tripline: panic: boom (see `tripline doctor`)");
+        assert!(first.refusal.is_none() && second.message.is_none());
+        let faults = crate::fault::logged(&StateDir::locate(&environment).unwrap());
+        assert_eq!(faults.iter().map(|fault| fault.cause).collect::<Vec<_>>(), [Cause::Bug]);
+    }
+}

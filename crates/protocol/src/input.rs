@@ -1,0 +1,147 @@
+//! The JSON object that the client writes to a hook's stdin.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use crate::text::Text;
+
+/// The largest hook input that is read.
+pub const MAX_INPUT_BYTES: u64 = 64 << 20;
+
+/// `hook_event_name`.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+pub enum HookEvent {
+    SessionStart,
+    SessionEnd,
+    UserPromptSubmit,
+    /// Also stands for an input that names no event.
+    #[default]
+    PreToolUse,
+    PostToolUse,
+    PostToolBatch,
+    SubagentStart,
+    SubagentStop,
+    Stop,
+    #[serde(other)]
+    Other,
+}
+
+/// One hook input. A text field that the event lacks is empty.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct HookInput {
+    #[serde(rename = "hook_event_name")]
+    pub event: HookEvent,
+    pub session_id: Text,
+    pub transcript_path: Text,
+    pub cwd: Text,
+    pub prompt_id: Text,
+    /// Set inside a subagent.
+    pub agent_id: Text,
+    pub prompt: Text,
+    /// Why the session ended.
+    pub reason: Text,
+    pub tool_name: Text,
+    pub tool_use_id: Text,
+    pub tool_input: Option<Box<RawValue>>,
+    pub tool_response: Option<Box<RawValue>>,
+    pub tool_calls: Vec<ToolCall>,
+    pub stop_hook_active: bool,
+    /// What still runs at Stop; `None` where the client does not say.
+    pub background_tasks: Option<Vec<BackgroundTask>>,
+    pub session_crons: Vec<Box<RawValue>>,
+}
+
+/// One call of a PostToolBatch input.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ToolCall {
+    pub tool_name: Text,
+    pub tool_input: Option<Box<RawValue>>,
+    pub tool_response: Option<Box<RawValue>>,
+}
+
+/// One entry of a Stop input's `background_tasks`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct BackgroundTask {
+    pub id: Text,
+    #[serde(rename = "type")]
+    pub kind: Text,
+    pub status: Text,
+    pub description: Text,
+}
+
+impl HookInput {
+    pub fn read(source: impl Read) -> Result<Self> {
+        let mut bytes = Vec::with_capacity(4096);
+        source.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes).context("cannot read the hook input")?;
+        ensure!(
+            bytes.len() as u64 <= MAX_INPUT_BYTES,
+            "the hook input is over {} MiB",
+            MAX_INPUT_BYTES >> 20
+        );
+        Self::parse(&String::from_utf8_lossy(&bytes))
+    }
+
+    pub fn parse(json: &str) -> Result<Self> {
+        let json = json.trim_start_matches('\u{feff}').trim_start();
+        ensure!(!json.is_empty(), "the hook input is empty: expected one JSON object on stdin");
+        ensure!(json.starts_with('{'), "the hook input is not a JSON object");
+        serde_json::from_str(json).context("the hook input is not valid")
+    }
+
+    pub fn transcript(&self) -> Option<&Path> {
+        (!self.transcript_path.is_empty()).then(|| Path::new(&*self.transcript_path))
+    }
+
+    pub fn tool_input<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        fields(self.tool_input.as_deref()).context("the hook input's tool_input is not valid")
+    }
+
+    pub fn tool_response<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        fields(self.tool_response.as_deref()).context("the hook input's tool_response is not valid")
+    }
+}
+
+/// The fields of a JSON object. Any other value, such as a failed tool's message, has none.
+pub fn fields<T: DeserializeOwned + Default>(value: Option<&RawValue>) -> serde_json::Result<T> {
+    match value.map(RawValue::get) {
+        Some(json) if json.starts_with('{') => serde_json::from_str(json),
+        _ => Ok(T::default()),
+    }
+}
+
+/// Whether a flag such as `run_in_background` is on. Models also write it as a string.
+pub fn is_true(flag: &RawValue) -> bool {
+    matches!(flag.get(), "true" | "\"true\"")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_event_is_pre_tool_use_and_an_unknown_one_parses() {
+        assert_eq!(HookInput::parse("\u{feff}{}\r\n").unwrap().event, HookEvent::PreToolUse);
+        assert_eq!(HookInput::parse(r#"{"hook_event_name":"New"}"#).unwrap().event, HookEvent::Other);
+    }
+
+    #[test]
+    fn deep_nesting_in_a_tool_input_needs_no_stack() {
+        let deep = format!("{}{}", "[".repeat(1_000_000), "]".repeat(1_000_000));
+        let input = HookInput::parse(&format!(r#"{{"tool_input":{{"x":{deep}}},"tool_name":"Bash"}}"#));
+        assert_eq!(&*input.unwrap().tool_name, "Bash");
+    }
+
+    #[test]
+    fn an_endless_input_is_refused() {
+        let error = HookInput::read(std::io::repeat(b' ')).unwrap_err();
+        assert_eq!(error.to_string(), "the hook input is over 64 MiB");
+    }
+}

@@ -1,0 +1,13 @@
+//! What the guard, the watcher and the installer share: the hook protocol, facts about the client,
+//! the config and the state folder.
+
+pub mod client;
+pub mod config;
+pub mod environment;
+pub mod fault;
+pub mod hook;
+pub mod input;
+pub mod output;
+pub mod platform;
+pub mod state;
+pub mod text;

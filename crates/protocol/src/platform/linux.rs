@@ -1,0 +1,29 @@
+//! Processes on Linux, read from `/proc`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+pub fn process_start(pid: u32) -> Option<u64> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The name, in parentheses, may itself hold spaces and parentheses. The state follows it, and the
+    // start time is the 19th field after that.
+    let mut fields = stat.rsplit_once(')')?.1.split_ascii_whitespace();
+    if matches!(fields.next()?, "Z" | "X") {
+        return None;
+    }
+    fields.nth(18)?.parse().ok()
+}
+
+pub fn has_writer(path: &Path) -> Option<bool> {
+    let path = path.canonicalize().ok()?;
+    let processes = fs::read_dir("/proc").ok()?.flatten();
+    let mut descriptors =
+        processes.filter_map(|p| fs::read_dir(p.path().join("fd")).ok()).flatten().flatten();
+    // A descriptor's link has the owner's write bit exactly when it is open for writing.
+    Some(descriptors.any(|descriptor| {
+        fs::read_link(descriptor.path()).is_ok_and(|target| target == path)
+            && descriptor.metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0)
+    }))
+}

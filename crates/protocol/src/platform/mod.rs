@@ -1,0 +1,55 @@
+//! Everything that differs between operating systems.
+//!
+//! Each system provides:
+//! - `process_start(pid)`: a number that tells this process from a later one with the same pid, or
+//!   `None` if it is not running. No signal is sent.
+//! - `has_writer(path)`: whether a process has the file open for writing, or `None` if that is unknown.
+//! - `file_identity(metadata)`: a number that changes when another file takes this one's name.
+//! - `create_private_dir(path)`, `secure_dir(path)` and `private_file()`: storage that only its owner reads.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::*;
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+pub use linux::*;
+
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(target_os = "macos")]
+pub use macos::*;
+
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_has_a_start_only_while_it_runs() {
+        assert!(process_start(std::process::id()).is_some());
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap())
+            .arg("--list")
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        child.wait().unwrap();
+        assert_eq!(process_start(child.id()), None);
+    }
+
+    #[test]
+    #[cfg(not(target_os = "macos"))]
+    fn a_writer_is_seen_and_a_reader_is_not() {
+        let (file, path) = tempfile::NamedTempFile::new().unwrap().into_parts();
+        assert_eq!(has_writer(&path), Some(true));
+        drop(file);
+        let _reader = std::fs::File::open(&path).unwrap();
+        assert_eq!(has_writer(&path), Some(false));
+    }
+}

@@ -1,0 +1,43 @@
+//! Files and their owners on Linux and macOS.
+
+use std::fs::{self, DirBuilder, Metadata, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+pub const HOME_VARIABLE: &str = "HOME";
+/// The variable that names the user's folder for program state, and that folder's default under home.
+pub const STATE_HOME: (&str, &str) = ("XDG_STATE_HOME", ".local/state");
+
+pub fn file_identity(metadata: &Metadata) -> u64 {
+    metadata.ino()
+}
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Refuses a folder that someone else owns, and closes our own to others.
+pub fn secure_dir(path: &Path) -> io::Result<()> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    if metadata.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::other(format!("it is owned by another user (uid {})", metadata.uid())));
+    }
+    // The sticky bit marks a shared folder, such as /tmp, whose mode is not ours to change.
+    if metadata.mode() & 0o1000 != 0 {
+        return Err(io::Error::other("it is shared between users; name a folder inside it"));
+    }
+    if metadata.mode() & 0o077 != 0 {
+        fs::set_permissions(path, Permissions::from_mode(metadata.mode() & 0o700))?;
+    }
+    Ok(())
+}
+
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}

@@ -1,0 +1,205 @@
+//! The state folder: one private subfolder for each running client.
+
+use std::fmt::Write;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+
+use crate::environment::Environment;
+use crate::platform;
+
+/// A client known only by its session id counts as gone once its folder has been still this long.
+const SESSION_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// Milliseconds since 1970: the clock that all our processes share.
+pub fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+/// Turns any id into one harmless path component. Different ids give different names.
+pub fn file_name(id: &str) -> String {
+    const LONGEST: usize = 120;
+    let mut name = String::new();
+    for byte in id.bytes() {
+        if byte.is_ascii_alphanumeric() || byte == b'-' {
+            name.push(byte.into());
+        } else {
+            let _ = write!(name, "_{byte:02x}");
+        }
+    }
+    if name.len() > LONGEST {
+        name = format!("{}_{:016x}", &name[..LONGEST], digest(id));
+    }
+    name
+}
+
+/// A hash that all processes of one build agree on.
+pub fn digest(value: impl std::hash::Hash) -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new(), value)
+}
+
+/// The folder that holds all state of one user.
+#[derive(Clone, Debug)]
+pub struct StateDir(PathBuf);
+
+impl StateDir {
+    /// Finds the folder without creating it. One that exists must be the user's own.
+    pub fn locate(environment: &Environment) -> Result<Self> {
+        let (variable, under_home) = platform::STATE_HOME;
+        let state_home = || environment.path(variable).or_else(|| Some(environment.home()?.join(under_home)));
+        let path = environment
+            .path("TRIPLINE_STATE_DIR")
+            .or_else(|| Some(state_home()?.join("tripline")))
+            .context("there is no home folder to keep state in; set TRIPLINE_STATE_DIR")?;
+        match platform::secure_dir(&path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error).with_context(|| unusable(&path)),
+            _ => Ok(Self(path)),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn create(&self) -> Result<()> {
+        platform::create_private_dir(&self.0)
+            .and_then(|()| platform::secure_dir(&self.0))
+            .with_context(|| unusable(&self.0))
+    }
+
+    /// The folder of the client that runs this hook. It outlasts `/clear`, which changes the session id.
+    pub fn client(&self, environment: &Environment, session_id: &str) -> ClientDir {
+        let name = match environment.client_pid() {
+            // A client that has already died gets a start that no process has, and so counts as gone.
+            Some(pid) => format!("pid-{pid}-{}", platform::process_start(pid).unwrap_or(u64::MAX)),
+            None => format!("session-{}", file_name(session_id)),
+        };
+        ClientDir { root: self.clone(), path: self.0.join(name) }
+    }
+
+    /// Every client's folder, running or not.
+    pub fn clients(&self) -> Vec<ClientDir> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let mut clients: Vec<_> = entries
+            .map(|entry| ClientDir { root: self.clone(), path: entry.path() })
+            .filter(|client| client.process().is_some() || client.name().starts_with("session-"))
+            .collect();
+        clients.sort_by(|a, b| a.path.cmp(&b.path));
+        clients
+    }
+
+    /// Removes the folders of clients that have gone.
+    pub fn sweep(&self) {
+        self.clients().iter().filter(|client| !client.is_alive()).for_each(ClientDir::remove);
+    }
+}
+
+fn unusable(path: &Path) -> String {
+    format!("cannot use the state folder {} (TRIPLINE_STATE_DIR names another)", path.display())
+}
+
+/// The state of one client process.
+#[derive(Clone, Debug)]
+pub struct ClientDir {
+    root: StateDir,
+    path: PathBuf,
+}
+
+impl ClientDir {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    /// The client's pid and start time, where the client gave its pid.
+    pub fn process(&self) -> Option<(u32, u64)> {
+        let (pid, start) = self.name().strip_prefix("pid-")?.split_once('-')?;
+        Some((pid.parse().ok()?, start.parse().ok()?))
+    }
+
+    pub fn is_alive(&self) -> bool {
+        match self.process() {
+            Some((pid, start)) => platform::process_start(pid) == Some(start),
+            None => {
+                let changed = fs::metadata(&self.path).and_then(|metadata| metadata.modified());
+                !changed.is_ok_and(|at| at.elapsed().is_ok_and(|still| still > SESSION_LIFETIME))
+            }
+        }
+    }
+
+    /// Creates the folder if need be. A new client clears away the dead ones.
+    pub fn create(&self) -> Result<()> {
+        if !self.path.is_dir() {
+            self.root.create()?;
+            self.root.sweep();
+            platform::create_private_dir(&self.path).with_context(|| unusable(self.root.path()))?;
+        }
+        Ok(())
+    }
+
+    /// What cannot be removed now is left to the next sweep.
+    pub fn remove(&self) {
+        let _ = fs::remove_dir_all(&self.path);
+    }
+
+    /// Leaves a mark of this name. True for the one call that made it.
+    pub fn mark(&self, name: &str) -> Result<bool> {
+        self.create()?;
+        match platform::private_file().write(true).create_new(true).open(self.mark_path(name)) {
+            Ok(_) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(error) => Err(error).with_context(|| unusable(self.root.path())),
+        }
+    }
+
+    pub fn has_mark(&self, name: &str) -> bool {
+        self.mark_path(name).exists()
+    }
+
+    fn mark_path(&self, name: &str) -> PathBuf {
+        self.path.join(format!("mark-{}", file_name(name)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn state_dir(folder: &Path) -> StateDir {
+        StateDir::locate(&Environment::from_iter([("TRIPLINE_STATE_DIR", folder.join("state"))])).unwrap()
+    }
+
+    #[test]
+    fn ids_stay_inside_the_folder() {
+        assert_eq!(file_name("../a\\b"), "_2e_2e_2fa_5cb");
+        let long = "x".repeat(5000);
+        assert!(file_name(&long).len() < 200);
+        assert_ne!(file_name(&long), file_name(&format!("{long}y")));
+    }
+
+    #[test]
+    fn a_sweep_takes_a_reused_pid_for_dead_and_spares_other_folders() {
+        let folder = tempfile::tempdir().unwrap();
+        let state = state_dir(folder.path());
+        let pid = std::process::id();
+        let (stale, foreign) = (state.path().join(format!("pid-{pid}-1")), state.path().join("photos"));
+        [&stale, &foreign].into_iter().for_each(|path| fs::create_dir_all(path).unwrap());
+        let client = state.client(&Environment::from_iter([("CLAUDE_PID", pid.to_string())]), "s");
+        client.create().unwrap();
+        assert!(client.is_alive() && foreign.exists() && !stale.exists());
+    }
+
+    #[test]
+    fn a_mark_is_made_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let client = state_dir(folder.path()).client(&Environment::default(), "s");
+        assert!(!client.has_mark("m"));
+        assert_eq!((client.mark("m").unwrap(), client.mark("m").unwrap()), (true, false));
+    }
+}
