@@ -6,6 +6,8 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32, pub u32);
 
+/// The oldest client that the watcher is known to work with.
+pub const WATCHER: Version = Version(2, 1, 197);
 /// From here on, an Agent call without `run_in_background` runs in the background.
 pub const BACKGROUND_BY_DEFAULT: Version = Version(2, 1, 198);
 /// From here on, the interactive client backgrounds every agent and hides the field from hooks.
@@ -53,21 +55,19 @@ pub enum Prompt<'a> {
 }
 
 impl<'a> Prompt<'a> {
-    /// Only the tags before `<summary>` are read: what follows may quote a program's output.
     pub fn classify(prompt: &'a str) -> Self {
-        let Some(body) = prompt.trim_start().strip_prefix("<task-notification>") else {
-            return Self::Typed;
-        };
-        let head = body.split_once("<summary>").map_or(body, |(head, _)| head);
-        match tag(head, "task-id") {
-            Some(id) => Self::Task { id, status: tag(head, "status") },
+        match task_tag(prompt, "task-id") {
+            _ if !prompt.trim_start().starts_with("<task-notification>") => Self::Typed,
+            Some(id) => Self::Task { id, status: task_tag(prompt, "status") },
             None => Self::Wake,
         }
     }
 }
 
-fn tag<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    let (_, rest) = text.split_once(&format!("<{name}>"))?;
+/// A tag of a task notification. Only those before `<summary>` are read: what follows may quote a program.
+pub fn task_tag<'a>(notification: &'a str, name: &str) -> Option<&'a str> {
+    let head = notification.split_once("<summary>").map_or(notification, |(head, _)| head);
+    let (_, rest) = head.split_once(&format!("<{name}>"))?;
     Some(rest.split_once('<')?.0)
 }
 

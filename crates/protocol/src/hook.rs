@@ -1,6 +1,7 @@
 //! The frame around each hook executable: flags, stdin, the reply, and faults that block nothing.
 
 use std::cell::{OnceCell, RefCell};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
@@ -12,8 +13,9 @@ use crate::environment::Environment;
 use crate::fault::{Cause, Fault};
 use crate::input::{HookEvent, HookInput};
 use crate::output::Reply;
+use crate::platform::process_start;
 use crate::state::{ClientDir, StateDir, digest};
-use crate::text::{clip, printable};
+use crate::text::{clip, inert, printable};
 
 /// One run of a hook: its input and surroundings. The config is read only if it is asked for.
 pub struct Hook {
@@ -23,6 +25,7 @@ pub struct Hook {
     /// False where the client does not show stdout to the user, as for an asynchronous hook.
     reaches_user: bool,
     config: OnceCell<Config>,
+    client_start: OnceCell<Option<Option<u64>>>,
     for_user: RefCell<Vec<String>>,
 }
 
@@ -35,6 +38,7 @@ impl Hook {
             program,
             reaches_user,
             config: OnceCell::new(),
+            client_start: OnceCell::new(),
             for_user: RefCell::default(),
         }
     }
@@ -52,10 +56,18 @@ impl Hook {
         Ok(StateDir::locate(&self.environment)?.client(&self.environment, &self.input.session_id))
     }
 
+    /// False once the client that started this hook has died. True where it gave no pid.
+    pub fn client_is_alive(&self) -> bool {
+        let start = || self.environment.client_pid().map(process_start);
+        let first = *self.client_start.get_or_init(start);
+        first != Some(None) && start() == first
+    }
+
     /// Names a fault on stderr, logs it, and tells the user once for each client.
     pub fn report(&self, cause: Cause, message: impl std::fmt::Display) {
         let message = printable(&clip(&format!("{message:#}"), 1000));
-        let _ = writeln!(io::stderr(), "{}: {message}", self.program);
+        // A waiter's stderr may end up before the model.
+        let _ = writeln!(io::stderr(), "{}: {}", self.program, inert(&message));
         let first = |purpose: &str| self.client_dir()?.mark(&format!("{purpose}-{:x}", digest(&message)));
         if first("logged").unwrap_or(true) {
             // If the log is out of reach as well, stderr has the fault and `doctor` finds the cause.
@@ -69,11 +81,12 @@ impl Hook {
         }
     }
 
-    /// Runs the job, and adds to its reply what the user must hear. An error or a panic is reported.
-    pub fn answer(&self, job: impl FnOnce(&Self) -> Result<Reply>) -> Reply {
-        let mut reply = self.attempt(job).unwrap_or_default();
-        self.for_user.take().iter().for_each(|message| reply.tell_user(message));
-        reply
+    /// SessionEnd: removes the client's state, unless the client goes on with another session.
+    pub fn end_session(&self) -> Result<()> {
+        if !matches!(&*self.input.reason, "clear" | "resume") {
+            self.client_dir()?.remove();
+        }
+        Ok(())
     }
 
     /// Runs the job. An error or a panic is reported, and gives `None`.
@@ -91,11 +104,18 @@ impl Hook {
         None
     }
 
+    /// Prints the reply, with the faults that the user must hear of.
+    pub fn send(&self, mut reply: Reply) -> io::Result<()> {
+        self.for_user.take().iter().for_each(|message| reply.tell_user(message));
+        reply
+            .to_json(self.input.event)
+            .map_or(Ok(()), |json| io::stdout().write_all((json + "\n").as_bytes()))
+    }
+
     /// Runs the job and prints its reply. The exit code is always 0.
     pub fn respond(&self, job: impl FnOnce(&Self) -> Result<Reply>) -> ExitCode {
-        if let Some(json) = self.answer(job).to_json(self.input.event) {
-            let _ = io::stdout().write_all((json + "\n").as_bytes());
-        }
+        // If stdout is closed, the client has gone and there is nobody to tell.
+        let _ = self.send(self.attempt(job).unwrap_or_default());
         ExitCode::SUCCESS
     }
 
@@ -115,8 +135,12 @@ pub struct Program {
 
 impl Program {
     /// Reads the flag and stdin, and passes them to `run`. A bad flag or input is reported instead.
-    pub fn main(&self, run: impl FnOnce(Hook, Option<&str>) -> ExitCode) -> ExitCode {
-        let words: Vec<_> = std::env::args_os().skip(1).map(|w| w.to_string_lossy().into_owned()).collect();
+    pub fn main(
+        &self,
+        arguments: impl Iterator<Item = OsString>,
+        run: impl FnOnce(Hook, Option<&str>) -> ExitCode,
+    ) -> ExitCode {
+        let words: Vec<_> = arguments.map(|w| w.to_string_lossy().into_owned()).collect();
         let flag = words.first().map(String::as_str);
         let about = match flag {
             Some("--help" | "-h") => Some(self.help.to_owned()),
@@ -158,9 +182,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let environment = Environment::from_iter([("TRIPLINE_STATE_DIR", folder.path())]);
         let hook = Hook::new("test", HookInput::default(), environment.clone());
-        let [first, second] = [(); 2].map(|()| hook.answer(|_| panic!("boom")));
-        assert_eq!(first.message.unwrap(), "tripline: panic: boom (see `tripline doctor`)");
-        assert!(first.refusal.is_none() && second.message.is_none());
+        assert_eq!([(); 2].map(|()| hook.attempt::<()>(|_| panic!("boom"))), [None, None]);
+        assert_eq!(hook.for_user.take(), ["tripline: panic: boom (see `tripline doctor`)"]);
         let faults = crate::fault::logged(&StateDir::locate(&environment).unwrap());
         assert_eq!(faults.iter().map(|fault| fault.cause).collect::<Vec<_>>(), [Cause::Bug]);
     }

@@ -27,6 +27,8 @@ pub enum HookEvent {
     SubagentStart,
     SubagentStop,
     Stop,
+    /// A turn ended in an error.
+    StopFailure,
     #[serde(other)]
     Other,
 }

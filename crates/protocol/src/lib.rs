@@ -5,6 +5,7 @@ pub mod client;
 pub mod config;
 pub mod environment;
 pub mod fault;
+pub mod file;
 pub mod hook;
 pub mod input;
 pub mod output;

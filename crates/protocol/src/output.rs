@@ -50,6 +50,18 @@ impl Reply {
         Self { refusal: Some(reason.into()), ..Self::default() }
     }
 
+    pub fn for_model(context: Option<String>) -> Self {
+        Self { context, ..Self::default() }
+    }
+
+    /// Adds what another reply says. A refusal or an updated input that is already here stays.
+    pub fn merge(&mut self, other: Self) {
+        self.refusal = self.refusal.take().or(other.refusal);
+        self.updated_input = self.updated_input.take().or(other.updated_input);
+        other.context.inspect(|text| self.tell_model(text));
+        other.message.inspect(|text| self.tell_user(text));
+    }
+
     pub fn tell_model(&mut self, text: &str) {
         append(&mut self.context, text);
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -162,7 +162,24 @@ impl ClientDir {
         self.mark_path(name).exists()
     }
 
-    fn mark_path(&self, name: &str) -> PathBuf {
+    pub fn unmark(&self, name: &str) {
+        let _ = fs::remove_file(self.mark_path(name));
+    }
+
+    /// Leaves a mark that holds a text. A reader at the same moment may see less of it.
+    pub fn write_note(&self, name: &str, text: &str) -> Result<()> {
+        self.create()?;
+        let file =
+            platform::private_file().write(true).create(true).truncate(true).open(self.mark_path(name));
+        file.and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes()))
+            .with_context(|| unusable(self.root.path()))
+    }
+
+    pub fn read_note(&self, name: &str) -> Option<String> {
+        fs::read_to_string(self.mark_path(name)).ok()
+    }
+
+    pub fn mark_path(&self, name: &str) -> PathBuf {
         self.path.join(format!("mark-{}", file_name(name)))
     }
 }

@@ -1,8 +1,13 @@
-//! Processes on Linux, read from `/proc`.
+//! Processes and file events on Linux.
 
 use std::fs;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
 pub fn process_start(pid: u32) -> Option<u64> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
@@ -26,4 +31,31 @@ pub fn has_writer(path: &Path) -> Option<bool> {
         fs::read_link(descriptor.path()).is_ok_and(|target| target == path)
             && descriptor.metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0)
     }))
+}
+
+pub struct FileWatch {
+    path: PathBuf,
+    events: Option<OwnedFd>,
+}
+
+impl FileWatch {
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), events: None }
+    }
+
+    /// It may return early, and does after setting up, because a write just before that sent no event.
+    pub fn wait(&mut self, most: Duration) {
+        if let (Some(events), Ok(timeout)) = (&self.events, Timespec::try_from(most)) {
+            let _ = poll(&mut [PollFd::new(events, PollFlags::IN)], Some(&timeout));
+            while rustix::io::read(events, &mut [0; 1024]).is_ok() {}
+            return;
+        }
+        let events =
+            self.path.exists().then(|| inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok());
+        self.events =
+            events.flatten().filter(|fd| inotify::add_watch(fd, &self.path, WatchFlags::MODIFY).is_ok());
+        if self.events.is_none() {
+            std::thread::sleep(most.min(super::POLL_INTERVAL));
+        }
+    }
 }

@@ -4,8 +4,12 @@
 //! - `process_start(pid)`: a number that tells this process from a later one with the same pid, or
 //!   `None` if it is not running. No signal is sent.
 //! - `has_writer(path)`: whether a process has the file open for writing, or `None` if that is unknown.
+//! - `FileWatch`: sleeps until one file may have changed, for the guard, which does not link notify.
 //! - `file_identity(metadata)`: a number that changes when another file takes this one's name.
 //! - `create_private_dir(path)`, `secure_dir(path)` and `private_file()`: storage that only its owner reads.
+
+/// How often a `FileWatch` without file events looks again.
+const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(25);
 
 #[cfg(unix)]
 mod unix;
@@ -21,6 +25,11 @@ pub use linux::*;
 mod macos;
 #[cfg(target_os = "macos")]
 pub use macos::*;
+
+#[cfg(not(target_os = "linux"))]
+mod polling;
+#[cfg(not(target_os = "linux"))]
+pub use polling::*;
 
 #[cfg(windows)]
 mod windows;

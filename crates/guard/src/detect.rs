@@ -1,0 +1,176 @@
+//! Decides whether a session is guarded, and says why.
+
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tripline_protocol::client::Version;
+use tripline_protocol::config::GuardConfig;
+use tripline_protocol::environment::Environment;
+use tripline_protocol::fault::Cause;
+use tripline_protocol::hook::Hook;
+use tripline_protocol::input::HookEvent;
+use tripline_protocol::state::{ClientDir, digest};
+
+use crate::Mode;
+use crate::marker::{self, DEFAULT_MARKERS};
+use crate::transcript::Transcript;
+
+const SWITCH: &str = "TRIPLINE_GUARD";
+/// Hosts that are known to lose background work, by a variable that they set.
+const HOSTS: [(&str, &str); 2] = [("CLAUDE_CODE_ACTION", "1"), ("LARK_CHANNEL", "1")];
+/// The client writes a prompt to the transcript a little after the model has it.
+const PROMPT_LAG: Duration = Duration::from_millis(250);
+/// The mark that shows that our UserPromptSubmit hook is registered. Its time is that of the first prompt.
+pub(crate) const SEES_PROMPTS: &str = "sees-prompts";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Always,
+    Never,
+    Variable(String, String),
+    Marker(String),
+    NoSign,
+}
+
+impl Reason {
+    pub fn guards(&self) -> bool {
+        !matches!(self, Self::Never | Self::NoSign)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Always => write!(formatter, "{SWITCH}=always"),
+            Self::Never => write!(formatter, "{SWITCH}=never"),
+            Self::Variable(name, value) => write!(formatter, "{name}={value} is in guard.env"),
+            Self::Marker(marker) => write!(formatter, "a prompt began with the marker {marker}"),
+            Self::NoSign => write!(
+                formatter,
+                "{SWITCH} is not set, no variable of guard.env matches, and no prompt began with a marker"
+            ),
+        }
+    }
+}
+
+pub struct Finding {
+    pub reason: Reason,
+    /// The client version in the marker's transcript record.
+    pub version: Option<Version>,
+}
+
+/// Whether hold mode guards this session. The watcher asks too.
+pub fn is_guarded(hook: &Hook) -> bool {
+    detect(hook, Mode::Hold).reason.guards()
+}
+
+pub fn detect(hook: &Hook, mode: Mode) -> Finding {
+    let plain = |reason| Finding { reason, version: None };
+    match hook.environment.get(SWITCH).map(|value| value.trim().to_lowercase()).as_deref() {
+        Some("always") => return plain(Reason::Always),
+        Some("never") => return plain(Reason::Never),
+        Some(other) => {
+            hook.report(Cause::Flag, format!("{SWITCH}={other} is ignored; it takes always or never"))
+        }
+        None => {}
+    }
+    if let Some(reason) = by_variable(&hook.environment, &hook.config().guard, mode) {
+        return plain(reason);
+    }
+    by_marker(hook).unwrap_or_else(|| plain(Reason::NoSign))
+}
+
+fn by_variable(environment: &Environment, config: &GuardConfig, mode: Mode) -> Option<Reason> {
+    let listed: Vec<(&str, &str)> = match (&config.env, mode) {
+        (Some(listed), _) => listed.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect(),
+        (None, Mode::Hold) => HOSTS.to_vec(),
+        (None, Mode::DropIn) => Vec::new(),
+    };
+    let (name, value) = listed.into_iter().find(|&(name, value)| environment.get(name) == Some(value))?;
+    Some(Reason::Variable(name.to_owned(), value.to_owned()))
+}
+
+fn markers(hook: &Hook) -> Vec<&str> {
+    match &hook.config().guard.markers {
+        Some(markers) => markers.iter().map(String::as_str).collect(),
+        None => DEFAULT_MARKERS.to_vec(),
+    }
+}
+
+fn in_prompt(hook: &Hook) -> Option<&str> {
+    markers(hook).into_iter().find(|marker| marker::begins(&hook.input.prompt, marker))
+}
+
+fn marker_note(hook: &Hook) -> String {
+    format!("marker-{}", &*hook.input.session_id)
+}
+
+/// UserPromptSubmit: notes the marker, which the transcript may not show for a while.
+pub(crate) fn record_prompt(hook: &Hook) -> Result<()> {
+    let dir = hook.client_dir()?;
+    in_prompt(hook).map(|marker| dir.write_note(&marker_note(hook), marker)).transpose()?;
+    dir.mark(SEES_PROMPTS).map(drop)
+}
+
+fn by_marker(hook: &Hook) -> Option<Finding> {
+    let found = |marker: &str, version| Finding { reason: Reason::Marker(marker.to_owned()), version };
+    // The state only saves time here, so without it the transcript decides.
+    let dir = hook.client_dir().ok().filter(|dir| dir.has_mark(SEES_PROMPTS));
+    let noted = dir.as_ref().and_then(|dir| dir.read_note(&marker_note(hook)));
+    if let Some(marker) = noted.as_deref().or_else(|| in_prompt(hook)) {
+        return Some(found(marker, None));
+    }
+    let path = hook.input.transcript().filter(|_| hook.input.event != HookEvent::UserPromptSubmit)?;
+    match in_transcript(hook, path, dir.as_ref()) {
+        Ok(marker) => marker.map(|(marker, version)| found(marker, version)),
+        Err(error) => {
+            hook.report(Cause::Input, format!("cannot read the transcript {}: {error}", path.display()));
+            None
+        }
+    }
+}
+
+/// `dir` is given where every prompt passes through our hook. Then there is no prompt to wait for, and
+/// the part of the transcript that was searched before is skipped.
+fn in_transcript<'a>(
+    hook: &'a Hook,
+    path: &Path,
+    dir: Option<&ClientDir>,
+) -> io::Result<Option<(&'a str, Option<Version>)>> {
+    let (markers, prompt_id) = (markers(hook), &*hook.input.prompt_id);
+    let note = format!("searched-{:x}", digest((path, &markers)));
+    let mut position = dir.and_then(|dir| dir.read_note(&note)?.parse().ok()).unwrap_or(0);
+    let waits = dir.is_none()
+        && !prompt_id.is_empty()
+        && !markers.is_empty()
+        && hook.input.event == HookEvent::PreToolUse;
+    let (started, mut searched) = (Instant::now(), None);
+    loop {
+        match Transcript::open(path, position) {
+            Ok(mut transcript) if searched != Some(transcript.length()?) => {
+                searched = Some(transcript.length()?);
+                if let found @ Some(_) = transcript.find_marker(&markers)? {
+                    return Ok(found);
+                }
+                if !waits || transcript.contains(prompt_id)? {
+                    // The prompt may have been written between the two searches.
+                    let found = transcript.find_marker(&markers)?;
+                    let note_position =
+                        |dir: &ClientDir| dir.write_note(&note, &transcript.position.to_string());
+                    dir.filter(|_| found.is_none()).and_then(|dir| hook.attempt(|_| note_position(dir)));
+                    return Ok(found);
+                }
+                position = transcript.position;
+            }
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        if !waits || started.elapsed() >= PROMPT_LAG {
+            return Ok(None);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

@@ -1,0 +1,165 @@
+//! Waits for background work to end.
+
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::Deserialize;
+use tripline_protocol::client::LONG_TIMEOUT_SECONDS;
+use tripline_protocol::fault::Cause;
+use tripline_protocol::hook::Hook;
+use tripline_protocol::input::HookEvent;
+use tripline_protocol::output::Reply;
+use tripline_protocol::platform::FileWatch;
+use tripline_protocol::state::ClientDir;
+use tripline_protocol::text::Text;
+
+use crate::advice;
+use crate::detect::{self, SEES_PROMPTS};
+use crate::policy::Task;
+use crate::transcript::{Notification, RECENT_BYTES, Transcript};
+
+const DEFAULT_HOLD_SECONDS: u64 = 3600;
+/// How often a hold checks on its client and its marks.
+const TICK: Duration = Duration::from_millis(250);
+/// The client has queued a notification, or written its record, this long after the fact.
+const CLIENT_LAG: Duration = Duration::from_millis(400);
+/// The transcript of a new session exists this long after its first prompt, at the latest.
+const TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
+
+/// How a wait ended.
+#[derive(Default)]
+pub struct Outcome {
+    /// The notifications of the tasks that ended.
+    pub results: Vec<String>,
+    pub still_running: Vec<Task>,
+}
+
+/// It ends before the client would kill the hook, which would leave nothing said.
+pub fn limit(hook: &Hook) -> Duration {
+    Duration::from_secs(
+        hook.config().guard.hold_seconds.unwrap_or(DEFAULT_HOLD_SECONDS).min(LONG_TIMEOUT_SECONDS - 60),
+    )
+}
+
+/// The mark of a task that has had its full hold in this turn.
+pub fn overdue_mark(hook: &Hook, task: &Task) -> String {
+    format!("overdue-{}-{}", task.id, &*hook.input.prompt_id)
+}
+
+fn ended_mark(id: &str) -> String {
+    format!("ended-{id}")
+}
+
+/// PostToolUse: holds the call's result back until its task has ended.
+pub fn after_launch(hook: &Hook, task: Task) -> Reply {
+    let running = wait(hook, vec![task]).still_running;
+    if running.is_empty() {
+        return Reply::default();
+    }
+    let context = Some(advice::overdue_for_model(&running, limit(hook)));
+    Reply { context, message: Some(advice::overdue_for_user(&running, limit(hook))), ..Reply::default() }
+}
+
+/// Notes the ends that no transcript will show: a task that the model stopped, and any agent's end in a
+/// session without a transcript.
+pub fn record_agent_event(hook: &Hook) -> Result<()> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Stopped {
+        task_id: Text,
+    }
+    let input = &hook.input;
+    let id = match input.event {
+        HookEvent::SubagentStart => {
+            hook.client_dir()?.unmark(&ended_mark(&input.agent_id));
+            return Ok(());
+        }
+        HookEvent::SubagentStop | HookEvent::StopFailure if !has_transcript(hook) => input.agent_id.clone(),
+        HookEvent::PostToolUse if &*input.tool_name == "TaskStop" => input.tool_input::<Stopped>()?.task_id,
+        _ => return Ok(()),
+    };
+    if !id.is_empty() && detect::is_guarded(hook) {
+        hook.client_dir()?.mark(&ended_mark(&id))?;
+    }
+    Ok(())
+}
+
+/// Whether the client writes a transcript. A resumed session may have one that it no longer adds to.
+pub fn has_transcript(hook: &Hook) -> bool {
+    let modified = |path: &Path| path.metadata().ok().filter(|metadata| metadata.is_file())?.modified().ok();
+    let first_prompt = hook.client_dir().ok().and_then(|dir| modified(&dir.mark_path(SEES_PROMPTS)));
+    let written = hook.input.transcript().and_then(modified);
+    written.is_some_and(|written| first_prompt.is_none_or(|prompted| written + TRANSCRIPT_LAG >= prompted))
+}
+
+pub fn transcript_appears(hook: &Hook) -> bool {
+    let started = Instant::now();
+    while hook.input.transcript().is_some() && !has_transcript(hook) && started.elapsed() < TRANSCRIPT_LAG {
+        sleep(Duration::from_millis(10));
+    }
+    has_transcript(hook)
+}
+
+/// Sleeps until the tasks have ended, the limit has passed, or the client has died.
+pub fn wait(hook: &Hook, tasks: Vec<Task>) -> Outcome {
+    let (started, dir) = (Instant::now(), hook.client_dir().ok());
+    let path = hook.input.transcript().unwrap_or(Path::new(""));
+    let length = path.metadata().map_or(0, |metadata| metadata.len());
+    let mut outcome = Outcome { still_running: tasks, ..Outcome::default() };
+    let (mut watch, mut position) = (FileWatch::new(path), length.saturating_sub(RECENT_BYTES));
+    loop {
+        let read = Transcript::open(path, position).and_then(|mut transcript| {
+            while let Some(notification) = transcript.next_notification()? {
+                // A record of an earlier run may be written a little after this hook starts.
+                let is_new = notification.offset >= length
+                    && (notification.tool_use_id.is_none() || started.elapsed() > CLIENT_LAG);
+                outcome.note(notification, is_new, hook);
+            }
+            position = transcript.position;
+            Ok(())
+        });
+        if let Some(error) = read.err().filter(|error| error.kind() != std::io::ErrorKind::NotFound) {
+            hook.report(Cause::Input, format!("cannot wait on the transcript {}: {error}", path.display()));
+            return Outcome::default();
+        }
+        outcome.still_running.retain(|task| !dir.as_ref().is_some_and(|dir| is_marked_ended(dir, task)));
+        if outcome.still_running.is_empty() || !hook.client_is_alive() {
+            return Outcome { still_running: Vec::new(), ..outcome };
+        }
+        let Some(left) = limit(hook).checked_sub(started.elapsed()) else { break };
+        if dir.is_none() && !transcript_appears(hook) {
+            hook.report(
+                Cause::State,
+                "cannot wait for background work with neither a transcript nor a state folder",
+            );
+            return Outcome::default();
+        }
+        watch.wait(left.min(TICK));
+    }
+    for task in &outcome.still_running {
+        hook.attempt(|hook| hook.client_dir()?.mark(&overdue_mark(hook, task)));
+    }
+    outcome
+}
+
+impl Outcome {
+    fn note(&mut self, notification: Notification, is_new: bool, hook: &Hook) {
+        let ours = notification.tool_use_id.as_deref() == Some(&*hook.input.tool_use_id);
+        let ends = |task: &Task| task.id == notification.task && (ours || is_new || !task.ran_before);
+        if let Some(index) = self.still_running.iter().position(ends) {
+            self.still_running.remove(index);
+            self.results.push(notification.text);
+        }
+    }
+}
+
+/// The notification is queued a little after the mark is made. And a resumed agent's old mark is removed
+/// a little after this hook starts. So the mark counts only if it lasts.
+fn is_marked_ended(dir: &ClientDir, task: &Task) -> bool {
+    dir.has_mark(&ended_mark(&task.id)) && {
+        sleep(CLIENT_LAG);
+        dir.has_mark(&ended_mark(&task.id))
+    }
+}

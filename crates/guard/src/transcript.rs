@@ -1,0 +1,265 @@
+//! Searches a transcript of any size in constant memory, and parses only the lines that hold a needle.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use memchr::memmem::Finder;
+use memchr::{memchr, memrchr};
+use serde::Deserialize;
+use tripline_protocol::client::{Prompt, Version, task_tag};
+use tripline_protocol::file::{open_regular, read_range};
+use tripline_protocol::text::Text;
+
+use crate::marker::{self, Record};
+
+const BLOCK_BYTES: usize = 64 << 10;
+/// How much of a line that is not JSON is looked at.
+const BROKEN_LINE_BYTES: u64 = 256 << 10;
+/// How far before the end a record that was written moments ago can be.
+pub const RECENT_BYTES: u64 = 4 << 20;
+
+/// The client's record that a task has ended.
+pub struct Notification {
+    pub task: String,
+    /// The call that started this run of the task.
+    pub tool_use_id: Option<String>,
+    pub text: String,
+    pub offset: u64,
+}
+
+pub struct Transcript {
+    file: File,
+    /// Where the next search starts: always at a line's start, or before the first line of interest.
+    pub position: u64,
+}
+
+impl Transcript {
+    pub fn open(path: &Path, position: u64) -> io::Result<Self> {
+        let file = open_regular(path)?;
+        // A file that has shrunk is another file.
+        Ok(Self { position: if position <= file.metadata()?.len() { position } else { 0 }, file })
+    }
+
+    pub fn length(&self) -> io::Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    /// The first marker that begins a prompt from here on, and the client version in that record.
+    pub fn find_marker<'m>(&mut self, markers: &[&'m str]) -> io::Result<Option<(&'m str, Option<Version>)>> {
+        self.search(&needles(markers.iter().map(|marker| marker::in_json(marker)).collect()), |line| {
+            let find = |test: &dyn Fn(&str) -> bool| markers.iter().copied().find(|marker| test(marker));
+            Ok(match Record::parse(line.reader()?) {
+                Ok(record) => {
+                    find(&|marker| record.is_prompt_with(marker)).map(|marker| (marker, record.version()))
+                }
+                Err(_) => {
+                    let head = read_range(line.file, line.start, line.length.min(BROKEN_LINE_BYTES))?;
+                    find(&|marker| marker::is_broken_prompt_with(&head, marker)).map(|marker| (marker, None))
+                }
+            })
+        })
+    }
+
+    /// Whether the text stands anywhere. The end is searched first. This keeps the position.
+    pub fn contains(&mut self, text: &str) -> io::Result<bool> {
+        let (position, recent) = (self.position, self.length()?.saturating_sub(RECENT_BYTES));
+        let mut search_from = |start| {
+            self.position = start;
+            self.search(&[text.to_owned()], |_| Ok(Some(()))).map(|found| found.is_some())
+        };
+        let found = search_from(recent)? || (recent > 0 && search_from(0)?);
+        self.position = position;
+        Ok(found)
+    }
+
+    /// The next notification from here on.
+    pub fn next_notification(&mut self) -> io::Result<Option<Notification>> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Queued {
+            #[serde(rename = "type")]
+            kind: Text,
+            operation: Text,
+            content: Text,
+        }
+        self.search(&["\"enqueue\"".to_owned()], |line| {
+            let record: Queued = serde_json::from_reader(line.reader()?).unwrap_or_default();
+            let text = record.content.0;
+            Ok(match (&*record.kind, &*record.operation, Prompt::classify(&text)) {
+                ("queue-operation", "enqueue", Prompt::Task { id, status }) if status != Some("running") => {
+                    let (task, tool_use_id) =
+                        (id.to_owned(), task_tag(&text, "tool-use-id").map(str::to_owned));
+                    Some(Notification { task, tool_use_id, text, offset: line.start })
+                }
+                _ => None,
+            })
+        })
+    }
+
+    /// Tries each line that holds a needle until one gives a value. An unfinished last line is tried too,
+    /// and again by the next search.
+    fn search<T>(
+        &mut self,
+        needles: &[String],
+        test: impl Fn(Line) -> io::Result<Option<T>>,
+    ) -> io::Result<Option<T>> {
+        let finders: Vec<_> = needles.iter().map(Finder::new).collect();
+        let overlap = needles.iter().map(String::len).max().unwrap_or(0);
+        let mut buffer = vec![0; BLOCK_BYTES + overlap];
+        let (mut file, mut offset) = (&self.file, self.position);
+        loop {
+            file.seek(SeekFrom::Start(offset))?;
+            let read = file.read(&mut buffer)?;
+            let mut block = &buffer[..read];
+            let mut start = offset;
+            // Whole lines of this block that hold a needle.
+            loop {
+                let hit = finders.iter().filter_map(|finder| finder.find(block)).min();
+                let before = &block[..hit.unwrap_or(block.len())];
+                self.position = memrchr(b'\n', before).map_or(self.position, |end| start + end as u64 + 1);
+                let Some(hit) = hit else { break };
+                let end_in_block = memchr(b'\n', &block[hit..]).map(|end| hit + end);
+                let end = match end_in_block {
+                    Some(end) => Some(start + end as u64),
+                    None => line_end(file, offset + read as u64)?,
+                };
+                let length = end.map_or(u64::MAX, |end| end - self.position);
+                let found = test(Line { file, start: self.position, length })?;
+                let Some(end) = end else {
+                    if found.is_some() {
+                        self.position = self.length()?;
+                    }
+                    return Ok(found);
+                };
+                self.position = end + 1;
+                if found.is_some() {
+                    return Ok(found);
+                }
+                (block, start) = (end_in_block.map_or(&[][..], |end| &block[end + 1..]), end + 1);
+            }
+            if read <= overlap {
+                return Ok(None);
+            }
+            offset = self.position.max(offset + (read - overlap) as u64);
+        }
+    }
+}
+
+/// Markers that share a long prefix, as the defaults do, take one search.
+fn needles(mut markers: Vec<String>) -> Vec<String> {
+    const DISTINCTIVE: usize = 8;
+    markers.sort();
+    markers.dedup_by(|next, kept| {
+        let shared: usize =
+            next.chars().zip(kept.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum();
+        if shared >= DISTINCTIVE {
+            kept.truncate(shared);
+        }
+        shared >= DISTINCTIVE
+    });
+    markers
+}
+
+/// The offset of the next `\n`.
+fn line_end(mut file: &File, from: u64) -> io::Result<Option<u64>> {
+    file.seek(SeekFrom::Start(from))?;
+    let skipped = BufReader::with_capacity(BLOCK_BYTES, file).skip_until(b'\n')? as u64;
+    let last = (from + skipped).saturating_sub(1);
+    Ok((skipped > 0 && read_range(file, last, 1)? == b"\n").then_some(last))
+}
+
+struct Line<'a> {
+    file: &'a File,
+    start: u64,
+    length: u64,
+}
+
+impl Line<'_> {
+    fn reader(&self) -> io::Result<impl Read> {
+        let mut file = self.file;
+        file.seek(SeekFrom::Start(self.start))?;
+        let mut reader = BufReader::new(file.take(self.length));
+        if reader.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
+            reader.consume(3);
+        }
+        Ok(reader)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn transcript(text: &str) -> Transcript {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+        Transcript { file, position: 0 }
+    }
+
+    fn has_marker(text: &str) -> bool {
+        transcript(text).find_marker(&["[bridge] a", "[bridge] \"é\""]).unwrap().is_some()
+    }
+
+    #[test]
+    fn hand_made_and_cut_off_prompts_count() {
+        for line in [
+            r#"{"content":"[bridge] a hi"}"#,
+            r#"{"role": "user", "content": "[bridge] \"é\" hi"}"#,
+            r#"{"type":"user","message":{"role":"user","content":"[bridge] a h"#,
+            r#"{"type":"user","message":{"content":"[bridge] a \ud83d"}}"#,
+            "\u{feff}{\"message\":{\"content\":[{\"type\":\"text\",\"text\":\" [bridge] a\"}]}}\r\n\r\n",
+        ] {
+            assert!(has_marker(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn text_that_is_no_prompt_does_not() {
+        for line in [
+            r#"{"type":"assistant","message":{"content":[{"type":"text","text":"[bridge] a"}]}}"#,
+            r#"{"type":"user","isSidechain":true,"message":{"content":"[bridge] a"}}"#,
+            r#"{"type":"attachment","attachment":{"type":"file","content":"[bridge] a"}}"#,
+            r#"{"type":"user","message":{"content":[{"type":"tool_result","content":"[bridge] a h"#,
+            r#"{"content":"[bridge] b"}"#,
+        ] {
+            assert!(!has_marker(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_notification_that_is_written_in_two_parts_is_found_once() {
+        let record = r#"{"type":"queue-operation","operation":"enqueue","content":"<task-notification><task-id>a1</task-id>"}"#;
+        let (first, second) = record.split_at(90);
+        let mut transcript = transcript(&format!("{{}}\n{first}"));
+        assert!(transcript.next_notification().unwrap().is_none());
+        transcript.file.seek(SeekFrom::End(0)).unwrap();
+        writeln!(transcript.file, "{second}").unwrap();
+        assert_eq!(transcript.next_notification().unwrap().unwrap().task, "a1");
+        assert!(transcript.next_notification().unwrap().is_none());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn every_line_with_the_needle_is_tried_once_wherever_the_blocks_end(
+            shape in prop::collection::vec((prop_oneof![0..20usize, BLOCK_BYTES - 20..BLOCK_BYTES + 20], 0..3usize, 0..2usize), 0..8),
+        ) {
+            let line = |&(before, needles, after)| "x".repeat(before) + &"needle".repeat(needles) + &"y".repeat(after * BLOCK_BYTES);
+            let lines: Vec<String> = shape.iter().map(line).collect();
+            let tried = std::cell::RefCell::new(Vec::new());
+            let mut transcript = transcript(&lines.join("\n"));
+            transcript.search(&["needle".to_owned()], |line| {
+                tried.borrow_mut().push(io::read_to_string(line.reader()?)?);
+                Ok(None::<()>)
+            }).unwrap();
+            prop_assert!(tried.borrow().iter().eq(lines.iter().filter(|line| line.contains("needle"))));
+        }
+    }
+}

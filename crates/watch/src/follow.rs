@@ -1,0 +1,131 @@
+//! Triggers on any file, with no client: every match becomes an event, unthrottled.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Result;
+use tripline_protocol::file::open_regular;
+use tripline_protocol::platform::file_identity;
+use tripline_protocol::state::now_ms;
+
+use crate::event::{Event, LAST_LINES, Timeout};
+use crate::lines::context::Hit;
+use crate::lines::scanner::{Armed, Scanner, Workbench};
+use crate::lines::tail::{self, Look, Tail};
+use crate::sleeper::Sleeper;
+use crate::state::SLICE;
+use crate::triggers::Trigger;
+
+/// Numbers the events and passes them on, until that fails or enough have gone.
+struct Emitter<'a, F> {
+    shell: &'a str,
+    emit: F,
+    sent: u64,
+    most: u64,
+    outcome: io::Result<()>,
+}
+
+impl<F: FnMut(&Event) -> io::Result<()>> Emitter<'_, F> {
+    fn is_open(&self) -> bool {
+        self.outcome.is_ok() && self.sent < self.most
+    }
+
+    fn send(&mut self, event: Event) {
+        if self.is_open() {
+            self.sent += 1;
+            self.outcome = (self.emit)(&Event { seq: Some(self.sent), ..event });
+        }
+    }
+
+    fn hit(&mut self, armed: &Armed, hit: Hit) {
+        self.send(Event::matched(self.shell, &armed.trigger, hit));
+    }
+}
+
+/// Emits the events of a finished stream, and returns their number.
+pub fn scan(
+    source: impl Read,
+    shell: &str,
+    triggers: Vec<Trigger>,
+    emit: impl FnMut(&Event) -> io::Result<()>,
+) -> Result<u64> {
+    let (mut scanner, bench) = (Scanner::default(), &mut Workbench::default());
+    triggers.into_iter().for_each(|trigger| scanner.arm(trigger, 0));
+    let emitter = std::cell::RefCell::new(Emitter { shell, emit, sent: 0, most: u64::MAX, outcome: Ok(()) });
+    let sink = &mut |armed: &Armed, hit: Hit| emitter.borrow_mut().hit(armed, hit);
+    let (_, unfinished) =
+        tail::scan_stream(source, &mut scanner, bench, 0, sink, || emitter.borrow().is_open())?;
+    scanner.pause(&unfinished, bench, 0, sink)?;
+    let Emitter { sent, outcome, .. } = emitter.into_inner();
+    Ok(outcome.map(|()| sent)?)
+}
+
+/// Follows a file from its start, through truncation and rotation, and waits for it if it is missing.
+///
+/// Returns true after the first event if `once`. Returns false if the triggers have a `within` and it runs
+/// out before any of them matches.
+pub fn watch(
+    path: &Path,
+    shell: &str,
+    triggers: Vec<Trigger>,
+    once: bool,
+    emit: impl FnMut(&Event) -> io::Result<()>,
+) -> Result<bool> {
+    let mut emitter =
+        Emitter { shell, emit, sent: 0, most: if once { 1 } else { u64::MAX }, outcome: Ok(()) };
+    let (mut tail, mut bench, mut sleeper) = (Tail::new(now_ms()), Workbench::default(), Sleeper::default());
+    triggers.into_iter().for_each(|trigger| tail.scanner.arm(trigger, now_ms()));
+    let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new("."));
+    let mut file: Option<File> = None;
+    while emitter.is_open() {
+        let (now, deadline) = (now_ms(), open_deadline(&tail));
+        let expired = deadline.is_some_and(|deadline| now >= deadline);
+        let successor = successor(path, file.as_ref())?;
+        if let Some(file) = &file {
+            let look =
+                Look { now, until: Instant::now() + 10 * SLICE, settle: expired || successor.is_some() };
+            tail.advance(file, &mut bench, look, &mut |armed: &Armed, hit: Hit| emitter.hit(armed, hit))?;
+        }
+        // A rotated file is read to its end before the one that took its name.
+        if tail.is_behind() || !emitter.is_open() {
+            continue;
+        }
+        if successor.is_some() {
+            file = successor;
+        } else if expired && open_deadline(&tail).is_some() {
+            emitter.most = u64::MAX;
+            for armed in &tail.scanner.triggers {
+                emitter.send(Event::timeout(
+                    shell,
+                    &armed.trigger,
+                    Timeout::Within,
+                    tail::last_lines(path, LAST_LINES),
+                ));
+            }
+            return Ok(emitter.outcome.map(|()| false)?);
+        } else {
+            sleeper.on_files(
+                [path, folder],
+                [open_deadline(&tail), tail.settles_at()].into_iter().flatten().min(),
+            );
+        }
+    }
+    Ok(emitter.outcome.map(|()| true)?)
+}
+
+fn open_deadline(tail: &Tail) -> Option<u64> {
+    // A trigger that has matched has no deadline, and `None` is the least.
+    tail.scanner.triggers.iter().map(|armed| armed.deadline).min().flatten()
+}
+
+/// The file that now has this name, if that is not the one we hold.
+fn successor(path: &Path, held: Option<&File>) -> io::Result<Option<File>> {
+    let identity = |file: &File| file.metadata().map(|metadata| file_identity(&metadata));
+    match open_regular(path) {
+        Ok(file) => Ok((Some(identity(&file)?) != held.map(identity).transpose()?).then_some(file)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}

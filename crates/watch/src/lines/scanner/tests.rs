@@ -1,0 +1,126 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::triggers::trigger;
+
+/// A match's line number, text and context.
+type Seen = (u64, String, Vec<String>);
+
+/// Scans the pieces in turn, through a saved and reloaded scanner. An empty piece is a pause.
+fn run(triggers: &[Value], pieces: &[&[u8]]) -> Vec<Seen> {
+    let (mut scanner, bench) = (Scanner::default(), &mut Workbench::default());
+    triggers.iter().for_each(|value| scanner.arm(trigger(value.clone()), 0));
+    let (mut seen, mut pending) = (Vec::new(), Vec::new());
+    let sink = &mut |_: &Armed, hit: Hit| {
+        let context = hit.context().into_iter().map(|(_, text)| text).collect();
+        seen.push((hit.matched.number, hit.matched.text.clone(), context));
+    };
+    for piece in pieces.iter().chain([&&[][..]]) {
+        pending.extend_from_slice(piece);
+        while let used @ 1.. =
+            scanner.scan(&pending[..pending.len().min(BLOCK_BYTES)], bench, 0, sink).unwrap()
+        {
+            pending.drain(..used);
+        }
+        if piece.is_empty() {
+            scanner.pause(&pending, bench, 0, sink).unwrap();
+        }
+        scanner = serde_json::from_str(&serde_json::to_string(&scanner).unwrap()).unwrap();
+    }
+    seen
+}
+
+fn lines(pattern: &str, pieces: &[&[u8]]) -> Vec<(u64, String)> {
+    run(&[json!({"pattern": pattern})], pieces).into_iter().map(|(number, text, _)| (number, text)).collect()
+}
+
+#[test]
+fn colour_split_inside_an_escape_gives_one_clean_match() {
+    assert_eq!(lines("^ERROR x$", &[b"\x1b[31mERR\x1b[", b"0mOR x\r", b"\n"]), [(1, "ERROR x".into())]);
+}
+
+#[test]
+fn frames_are_lines_that_share_a_number() {
+    assert_eq!(lines("%", &[b"a\r\n1%\r2%  \r\n3%"]), [(2, "1%".into()), (2, "2%".into()), (3, "3%".into())]);
+}
+
+#[test]
+fn an_unfinished_line_fires_once() {
+    let pieces: &[&[u8]] = &[b"Go? ", b"", b"yes", b"", b"!\nGo? no\n"];
+    assert_eq!(lines("Go", pieces), [(1, "Go?".into()), (2, "Go? no".into())]);
+    assert_eq!(lines("yes!", pieces), [(1, "Go? yes!".into())]);
+}
+
+#[test]
+fn context_ends_at_a_pause_or_its_limit_and_once_means_once() {
+    let pieces: &[&[u8]] = &[b"E1\na\n\nb\nc\nE2\nd\n", b"", b"e\n"];
+    let contexts = |value| run(&[value], pieces).into_iter().map(|seen| seen.2.join(" ")).collect::<Vec<_>>();
+    assert_eq!(contexts(json!({"pattern": "E", "context": 2})), ["a b", "d"]);
+    assert_eq!(contexts(json!({"pattern": "E", "context": 0})), ["", ""]);
+    assert_eq!(contexts(json!({"pattern": "E", "once": true})), ["a b c E2 d"]);
+}
+
+#[test]
+fn a_long_trace_keeps_its_head_and_its_last_lines() {
+    let repeat = |frame: &str| frame.repeat(50);
+    let python = repeat("  File \"a.py\", line 1, in f\n    f()\n");
+    for (trace, last) in [
+        (
+            format!("{python}KeyError: 'a'\n\nDuring handling of it:\n\nTraceback:\n{python}OSError: b\n"),
+            "OSError: b",
+        ),
+        (
+            format!("{}Caused by: IOException\n\tat b.B.g(B.java:2)\n", repeat("\tat a.A.f(A.java:1)\n")),
+            "IOException",
+        ),
+        (
+            format!("\ngoroutine 1:\n{}main.main()\n\t/m.go:9\n", repeat("main.f()\n\t/m.go:3 +0x1\n")),
+            "/m.go:9",
+        ),
+    ] {
+        let log = format!("FAULT\n{trace}{}", repeat("unrelated\n"));
+        let context = &run(&[json!({"pattern": "FAULT"})], &[log.as_bytes()])[0].2;
+        assert_eq!(
+            (context.len(), context[0].as_str()),
+            (30, trace.trim_start_matches('\n').lines().next().unwrap())
+        );
+        assert!(context[19].contains("left out") && context[27..].join("").contains(last), "{context:?}");
+    }
+}
+
+#[test]
+fn a_match_anywhere_in_a_huge_line_fires_once_and_is_cut() {
+    for at in [0, BLOCK_BYTES - 3, BLOCK_BYTES - OVERLAP_BYTES + 5, 3 * BLOCK_BYTES] {
+        let log = format!("{}NEEDLE{}NEEDLE\nNEEDLE\n", "x".repeat(at), "x".repeat(2 * BLOCK_BYTES));
+        let found = lines("NEEDLE", &[log.as_bytes()]);
+        assert_eq!(found.iter().map(|(number, _)| *number).collect::<Vec<_>>(), [1, 2]);
+        assert!(found[0].1.contains("NEEDLE") && found[0].1.ends_with('…') && found[0].1.len() < 1100);
+        assert_eq!(lines("^x|x$", &[log.as_bytes()]).len(), usize::from(at > 0));
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(300))]
+
+    #[test]
+    fn every_split_gives_the_same_events(
+        atoms in prop::collection::vec(prop::sample::select(vec![
+            &b"ERR"[..], b"OR", b" ", b"ok", b"\n", b"\n", b"\r", b"\r\n", b"\x1b[31m", b"\x1b[G", b"\x1b]0;t\x07", b"\x1b",
+            b"\0", b"\x08", b"\xff", "é✓".as_bytes(), b"  at f (a.js:1)\n",
+        ]), 0..60),
+        cuts in prop::collection::vec(1..9usize, 1..20),
+    ) {
+        let bytes = atoms.concat();
+        let (mut rest, mut pieces) = (&bytes[..], Vec::new());
+        for &cut in cuts.iter().cycle().take(bytes.len()) {
+            pieces.extend(rest.split_off(..cut.min(rest.len())).filter(|piece| !piece.is_empty()));
+        }
+        let triggers = [
+            json!({"pattern": "^ERROR", "context": 3}),
+            json!({"pattern": "✓$|ok", "context": 0}),
+            json!({"pattern": "R.", "once": true}),
+        ];
+        prop_assert_eq!(run(&triggers, &pieces), run(&triggers, &[&bytes]));
+    }
+}

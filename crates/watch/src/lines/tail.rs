@@ -1,0 +1,237 @@
+//! Reads what is new in a growing file into a scanner, and notices pauses and replaced files.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::{Instant, UNIX_EPOCH};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tripline_protocol::file::{open_regular, read_range};
+use tripline_protocol::platform::file_identity;
+use tripline_protocol::state::digest;
+use tripline_protocol::text::clip;
+
+use super::clean::clean;
+use super::context::LINE_CHARS;
+use super::scanner::{BLOCK_BYTES, Scanner, Sink, Workbench};
+use crate::triggers::Action;
+
+/// Output has paused when nothing has come for this long.
+pub const PAUSE_MS: u64 = 40;
+/// The same, in the middle of a line or a stack trace.
+const LONG_PAUSE_MS: u64 = 200;
+/// Where output never pauses, an interrupt waits this long for its context, and anything else `PATIENCE_MS`.
+const INTERRUPT_PATIENCE_MS: u64 = 400;
+const PATIENCE_MS: u64 = 2000;
+/// This many bytes before the offset must be unchanged, or the file was rewritten.
+const SEAM_BYTES: u64 = 64;
+
+/// The file's last lines that are not blank, cleaned. A file that cannot be read has none.
+pub fn last_lines(path: &Path, most: usize) -> Vec<String> {
+    let read = |file: File| read_range(&file, file.metadata()?.len().saturating_sub(16 << 10), 16 << 10);
+    let (bytes, scratch) = (open_regular(path).and_then(read).unwrap_or_default(), &mut Vec::new());
+    let text = clean(&bytes, scratch);
+    let lines = text.rsplit(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty());
+    let mut lines: Vec<_> = lines.take(most).map(|line| clip(line, LINE_CHARS)).collect();
+    lines.reverse();
+    lines
+}
+
+/// Scans a stream to its end, or until `go_on` is false. Returns the bytes used and those left over.
+pub fn scan_stream(
+    mut source: impl Read,
+    scanner: &mut Scanner,
+    bench: &mut Workbench,
+    now: u64,
+    sink: &mut impl Sink,
+    mut go_on: impl FnMut() -> bool,
+) -> Result<(u64, Vec<u8>)> {
+    let (mut buffer, mut held, mut used) = (vec![0; BLOCK_BYTES], 0, 0);
+    while let read @ 1.. = source.read(&mut buffer[held..])? {
+        let done = scanner.scan(&buffer[..held + read], bench, now, sink)?;
+        buffer.copy_within(done..held + read, 0);
+        (held, used) = (held + read - done, used + done as u64);
+        if !go_on() {
+            break;
+        }
+    }
+    buffer.truncate(held);
+    Ok((used, buffer))
+}
+
+/// How far one look at a file may go.
+#[derive(Clone, Copy)]
+pub struct Look {
+    pub now: u64,
+    /// When to stop reading, even if there is more.
+    pub until: Instant,
+    /// Treat the output as paused, whatever the clock says.
+    pub settle: bool,
+}
+
+/// A scanner and its place in a file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tail {
+    pub scanner: Scanner,
+    /// Where the unfinished line starts.
+    pub offset: u64,
+    /// How far the file has been read.
+    pub read: u64,
+    /// The file's identity, size and modification time at the last look.
+    stamp: (u64, u64, u64),
+    seam: u64,
+    pub grew_at: u64,
+    /// Since when the unfinished line has held text that has not been tried.
+    untried_since: Option<u64>,
+}
+
+fn stamp(metadata: &Metadata) -> (u64, u64, u64) {
+    let modified = metadata.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    (file_identity(metadata), metadata.len(), modified.map_or(0, |since| since.as_nanos() as u64))
+}
+
+impl Tail {
+    pub fn new(now: u64) -> Self {
+        Self { grew_at: now, ..Self::default() }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.read < self.stamp.1
+    }
+
+    /// Whether [`Tail::advance`] has anything to do.
+    pub fn needs_look(&self, metadata: &Metadata, look: Look) -> bool {
+        self.stamp != stamp(metadata) || self.is_behind() || self.is_settled(look)
+    }
+
+    /// When output will count as paused, if anything waits for that.
+    pub fn settles_at(&self) -> Option<u64> {
+        let Scanner { window, triggers, .. } = &self.scanner;
+        let interrupts =
+            |id| triggers.iter().any(|armed| armed.id == id && armed.trigger.action == Action::Interrupt);
+        let patience = |id| if interrupts(id) { INTERRUPT_PATIENCE_MS } else { PATIENCE_MS };
+        let open = window.matches().map(|matched| matched.at + patience(matched.trigger));
+        let latest = open.chain(self.untried_since.map(|since| since + PATIENCE_MS)).min()?;
+        let pause =
+            if self.untried_since.is_some() || window.expects_more() { LONG_PAUSE_MS } else { PAUSE_MS };
+        Some(latest.min(self.grew_at + pause))
+    }
+
+    fn is_settled(&self, look: Look) -> bool {
+        self.settles_at().is_some_and(|at| look.settle || look.now >= at)
+    }
+
+    /// Has the unfinished line tried again, for a trigger that is new.
+    pub fn retry_unfinished(&mut self, now: u64) {
+        self.untried_since = (self.read > self.offset).then_some(now);
+    }
+
+    /// Scans what is new. Returns true if the file had been truncated or replaced, and was read from its start.
+    pub fn advance(
+        &mut self,
+        mut file: &File,
+        bench: &mut Workbench,
+        look: Look,
+        sink: &mut impl Sink,
+    ) -> Result<bool> {
+        let stamp = stamp(&file.metadata()?);
+        let replaced = self.read > 0
+            && (stamp.0 != self.stamp.0 || stamp.1 < self.read || self.seam != self.seam_of(file)?);
+        if replaced {
+            self.scanner.restart(sink);
+            (self.offset, self.read, self.untried_since) = (0, 0, None);
+        }
+        self.stamp = stamp;
+        file.seek(SeekFrom::Start(self.offset))?;
+        let (source, in_time) = (file.take(stamp.1 - self.offset), || Instant::now() < look.until);
+        let (used, unfinished) = scan_stream(source, &mut self.scanner, bench, look.now, sink, in_time)?;
+        self.offset += used;
+        let read = self.offset + unfinished.len() as u64;
+        if read > self.read {
+            let has_text = !clean(&unfinished, &mut Vec::new()).trim().is_empty();
+            self.untried_since =
+                has_text.then(|| self.untried_since.filter(|_| used == 0).unwrap_or(look.now));
+            (self.read, self.grew_at) = (read, look.now);
+            self.seam = self.seam_of(file)?;
+        }
+        if !self.is_behind() && self.is_settled(look) {
+            // A match that has run out of patience must not take a line that is still being written.
+            let paused = look.settle || look.now >= self.grew_at + LONG_PAUSE_MS;
+            if self.untried_since.take_if(|since| paused || look.now >= *since + PATIENCE_MS).is_some() {
+                self.scanner.pause(&unfinished, bench, look.now, sink)?;
+            }
+            self.scanner.close(sink);
+        }
+        Ok(replaced)
+    }
+
+    fn seam_of(&self, file: &File) -> io::Result<u64> {
+        let length = self.read.min(SEAM_BYTES);
+        Ok(digest(read_range(file, self.read - length, length)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::lines::context::Hit;
+    use crate::lines::scanner::Armed;
+    use crate::triggers::trigger;
+
+    struct Followed(Tail, File);
+
+    impl Followed {
+        fn new() -> Self {
+            let mut tail = Tail::new(0);
+            tail.scanner.arm(trigger(json!({"pattern": "E"})), 0);
+            Self(tail, tempfile::tempfile().unwrap())
+        }
+
+        /// Appends, looks at that time, and gives each match with its context.
+        fn step(&mut self, text: &str, now: u64) -> Vec<String> {
+            self.1.seek(SeekFrom::End(0)).and_then(|_| self.1.write_all(text.as_bytes())).unwrap();
+            let mut seen = Vec::new();
+            let sink = &mut |_: &Armed, hit: Hit| {
+                seen.push(
+                    hit.context().iter().fold(hit.matched.text.clone(), |all, (_, line)| all + "+" + line),
+                );
+            };
+            let look = Look { now, until: Instant::now() + Duration::from_secs(60), settle: false };
+            self.0.advance(&self.1, &mut Workbench::default(), look, sink).unwrap();
+            seen
+        }
+    }
+
+    #[test]
+    fn a_match_waits_for_a_pause_and_longer_for_an_unfinished_line() {
+        let mut file = Followed::new();
+        assert!(file.step("E1\n", 0).is_empty() && file.step("a\n\x1b[0m", PAUSE_MS - 1).is_empty());
+        assert_eq!(file.step("", 2 * PAUSE_MS), ["E1+a"]);
+        assert!(file.step("E2", 1000).is_empty() && file.step("", 1000 + PAUSE_MS).is_empty());
+        assert_eq!(file.step("", 1000 + LONG_PAUSE_MS), ["E2"]);
+        assert!(file.step(" done\n", 2000).is_empty() && file.step("", 9000).is_empty());
+    }
+
+    #[test]
+    fn a_line_that_never_pauses_is_tried_all_the_same() {
+        let mut file = Followed::new();
+        file.step("E", 0);
+        let seen: Vec<_> = (1..40).flat_map(|tick| file.step(".", tick * 100)).collect();
+        assert_eq!(seen, [format!("E{}", ".".repeat(20))]);
+    }
+
+    #[test]
+    fn a_file_rewritten_to_a_greater_length_is_read_from_its_start() {
+        let mut file = Followed::new();
+        file.step("old\n", 0);
+        file.1.set_len(0).unwrap();
+        file.step("E new and longer\n", 100);
+        assert_eq!(file.step("", 1000), ["E new and longer"]);
+    }
+}

@@ -1,0 +1,108 @@
+//! Sleeps until a file changes or a time comes.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use tripline_protocol::platform::file_identity;
+use tripline_protocol::state::now_ms;
+
+use crate::shell::Shell;
+use crate::store::Store;
+
+/// File events are missing or late on some systems and mounts, so a sleep never lasts longer.
+const TICK: Duration = Duration::from_millis(500);
+/// The same, where asking for file events has failed.
+const BLIND_TICK: Duration = Duration::from_millis(100);
+/// Between looks, so that a chatty file is read in batches and others get their turn at the lock.
+const REST: Duration = Duration::from_millis(1);
+const LEAST_INTERVAL: Duration = Duration::from_millis(5);
+
+/// It asks for file events only when it first sleeps, so a process that never does pays nothing.
+#[derive(Default)]
+pub struct Sleeper {
+    events: Option<(RecommendedWatcher, Receiver<()>)>,
+    /// Each path with the identity of the file that was there.
+    watched: HashMap<PathBuf, u64>,
+    woke: Option<Instant>,
+    /// Asking for file events has failed.
+    blind: bool,
+    news: Option<String>,
+}
+
+impl Sleeper {
+    /// Sleeps until the state or the output of one of these shells changes, or until the time `until`.
+    pub fn on_shells(&mut self, store: &Store, which: impl Fn(&Shell) -> bool, until: Option<u64>) {
+        let shells = store.state.shells.iter().filter(|shell| shell.is_watched() && which(shell));
+        self.on_files(shells.map(|shell| shell.path.as_path()).chain([store.folder()]), until);
+    }
+
+    /// Any return means "look again". It may come early.
+    pub fn on_files<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>, until: Option<u64>) {
+        let left =
+            until.map_or(TICK, |until| Duration::from_millis(until.saturating_sub(now_ms())).min(TICK));
+        if self.blind {
+            return sleep(left.clamp(REST, BLIND_TICK));
+        }
+        match self.watch(paths) {
+            // A write between the last look and the new watch has sent no event.
+            Ok(true) => {}
+            Ok(false) => {
+                if let Some((_, changed)) = &self.events {
+                    let _ = changed.recv_timeout(left);
+                }
+                let since = self.woke.map_or(LEAST_INTERVAL, |woke| woke.elapsed());
+                sleep(if left.is_zero() { REST } else { LEAST_INTERVAL.saturating_sub(since).min(left) });
+                self.woke = Some(Instant::now());
+            }
+            Err(error) => {
+                self.blind = true;
+                self.news =
+                    Some(format!("no file events ({}); checking sizes instead", error.set_paths(vec![])));
+            }
+        }
+    }
+
+    /// Why there are no file events, once.
+    pub fn take_news(&mut self) -> Option<String> {
+        self.news.take()
+    }
+
+    /// Watches exactly those of the paths that exist. True if one is new.
+    fn watch<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>) -> notify::Result<bool> {
+        let (watcher, _) = match &mut self.events {
+            Some(events) => events,
+            none => none.insert(start()?),
+        };
+        let identify = |path: &Path| Some((path.to_owned(), file_identity(&path.metadata().ok()?)));
+        let wanted: HashMap<_, _> = paths.into_iter().filter_map(identify).collect();
+        for (path, _) in self.watched.extract_if(|path, identity| wanted.get(path) != Some(identity)) {
+            // The watch on a file that is gone has ended by itself.
+            let _ = watcher.unwatch(&path);
+        }
+        let known = self.watched.len();
+        for (path, identity) in wanted {
+            if !self.watched.contains_key(&path) {
+                watcher
+                    .watch(&path, RecursiveMode::NonRecursive)
+                    .or_else(|e| if path.exists() { Err(e) } else { Ok(()) })?;
+                self.watched.insert(path, identity);
+            }
+        }
+        Ok(self.watched.len() > known)
+    }
+}
+
+fn start() -> notify::Result<(RecommendedWatcher, Receiver<()>)> {
+    let (sender, receiver) = sync_channel(1);
+    let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        // Our own reads would wake us without end.
+        if !event.is_ok_and(|event| event.kind.is_access()) {
+            let _ = sender.try_send(());
+        }
+    })?;
+    Ok((watcher, receiver))
+}

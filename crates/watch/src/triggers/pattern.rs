@@ -1,0 +1,146 @@
+//! A compiled regex, and the search for the lines that it matches.
+
+use std::ops::Range;
+
+use anyhow::{Result, anyhow, ensure};
+use memchr::{memchr2, memrchr2};
+use regex::{Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
+use tripline_protocol::text::clip;
+
+pub const MAX_PATTERN_BYTES: usize = 4096;
+const MAX_COMPILED_BYTES: usize = 4 << 20;
+/// Bounds the memory that each regex may spend on its search cache.
+const CACHE_BYTES: usize = 512 << 10;
+
+#[derive(Debug)]
+pub struct Pattern {
+    regex: Regex,
+    /// A line that matches this is passed over.
+    unless: Option<Regex>,
+    /// `\A` and `\z` would mean the ends of a whole block of lines.
+    line_by_line: bool,
+}
+
+/// A matching line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub line: Range<usize>,
+    /// Where in the block the match starts.
+    pub at: usize,
+}
+
+impl Pattern {
+    pub fn new(source: &str) -> Result<Self> {
+        ensure!(!source.is_empty(), "the pattern is empty; `.` matches every line");
+        ensure!(source.len() <= MAX_PATTERN_BYTES, "the pattern is over {MAX_PATTERN_BYTES} bytes");
+        let bad = |cause: String| anyhow!("bad regex `{}`: {cause}", clip(source, 100));
+        // `"\b"` in JSON or TOML is a backspace, which no cleaned line holds.
+        if let Some(control) = source.chars().find(|&c| c.is_ascii_control() && !"\t\n\r".contains(c)) {
+            return Err(bad(format!(
+                "no line holds the character {control:?}; double the backslash, as in \\\\b"
+            )));
+        }
+        let syntax =
+            ParserBuilder::new().multi_line(true).crlf(true).build().parse(source).map_err(|error| {
+                bad(match error {
+                    regex_syntax::Error::Parse(error) => error.kind().to_string(),
+                    regex_syntax::Error::Translate(error) => error.kind().to_string(),
+                    error => error.to_string(),
+                })
+            })?;
+        let looks = syntax.properties().look_set();
+        let line_by_line = looks.contains_anchor_haystack() || looks.contains_anchor_lf();
+        Ok(Self { regex: build(source).map_err(|error| bad(error.to_string()))?, unless: None, line_by_line })
+    }
+
+    /// A pattern of our own, which needs no checks.
+    pub(super) fn trusted(source: &str, unless: &str) -> Result<Self> {
+        Ok(Self { regex: build(source)?, unless: Some(build(unless)?), line_by_line: false })
+    }
+
+    pub fn is_match(&self, text: &str) -> bool {
+        self.regex.is_match(text)
+    }
+
+    /// Reports each matching line of a cleaned block, in order. An empty line never matches.
+    pub fn find_lines(&self, block: &str, mut report: impl FnMut(Found)) {
+        let mut report = |found: Found| {
+            let line = &block[found.line.clone()];
+            if !line.is_empty() && !self.unless.as_ref().is_some_and(|unless| unless.is_match(line)) {
+                report(found);
+            }
+        };
+        // One search over the whole block is several times faster than one for each line. A match that
+        // crosses a line end (`\s`, `[^x]`) proves nothing and may recur, so from there on go line by line.
+        let mut from = 0;
+        while !self.line_by_line && from < block.len() {
+            let Some(found) = self.regex.find_at(block, from) else { return };
+            let line = line_around(block, found.start());
+            if found.end() > line.end {
+                from = line.start;
+                break;
+            }
+            from = line.end + 1;
+            report(Found { line, at: found.start() });
+        }
+        while from < block.len() {
+            let line = line_around(block, from);
+            from = line.end + 1;
+            if let Some(found) = self.regex.find(&block[line.clone()]) {
+                report(Found { at: line.start + found.start(), line });
+            }
+        }
+    }
+}
+
+fn build(source: &str) -> Result<Regex, regex::Error> {
+    let mut builder = RegexBuilder::new(source);
+    builder.multi_line(true).crlf(true).size_limit(MAX_COMPILED_BYTES).dfa_size_limit(CACHE_BYTES).build()
+}
+
+/// The line that holds byte `at`, without its end. Both `\n` and `\r` end a line.
+pub fn line_around(block: &str, at: usize) -> Range<usize> {
+    let (before, after) = block.as_bytes().split_at(at);
+    let start = memrchr2(b'\n', b'\r', before).map_or(0, |end| end + 1);
+    start..memchr2(b'\n', b'\r', after).map_or(block.len(), |end| at + end)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn errors_name_the_cause() {
+        for (source, cause) in [
+            ("(a", "unclosed group"),
+            ("(?!a)", "look-around"),
+            ("\u{8}word", "double the backslash"),
+            ("", "empty"),
+            (r"(\w{100}){100}", "size limit"),
+            (&"a".repeat(5000), "over 4096 bytes"),
+        ] {
+            assert!(Pattern::new(source).unwrap_err().to_string().contains(cause), "{cause}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+
+        #[test]
+        fn a_block_search_finds_what_each_line_alone_gives(
+            block in "[ab é\n\r]{0,40}",
+            source in prop::sample::select(vec![
+                "a", "^a", "b$", r"a\s+b", r"\Aa", r"b\z", "(?-m)^b", "(?s)a.*", "[^a]+", "x*", r"\bé", "(?-R)a$",
+            ]),
+        ) {
+            let mut found = Vec::new();
+            Pattern::new(source).unwrap().find_lines(&block, |hit| found.push(&block[hit.line]));
+            let plain = Regex::new(source).unwrap();
+            let expected: Vec<_> = block.split(['\n', '\r']).filter(|l| !l.is_empty() && plain.is_match(l)).collect();
+            prop_assert_eq!(found, expected);
+        }
+    }
+}
