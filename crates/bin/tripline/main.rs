@@ -1,1 +1,66 @@
-fn main() {}
+//! `tripline`: the command line for people.
+
+mod cli;
+mod demo;
+mod doctor;
+mod explain;
+mod follow;
+mod install;
+mod shells;
+mod terminal;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use tripline_protocol::text::printable;
+
+use self::cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(code) => code,
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("tripline: {}", printable(&format!("{error:#}")));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    let succeeded = match command {
+        Command::Install { scope, only, dry_run } => {
+            install::install(scope.into(), only.map(Into::into), dry_run).map(|()| true)
+        }
+        Command::Uninstall { scope, dry_run } => {
+            install::uninstall(scope.map(Into::into), dry_run).map(|()| true)
+        }
+        Command::Doctor { json } => doctor::run(json),
+        Command::Status { json } => shells::status(json).map(|()| true),
+        Command::Add { shell_id, triggers, options, note } => {
+            shells::add(&shell_id, &triggers, &options, note).map(|()| true)
+        }
+        Command::Remove { shell_id, patterns, presets } => {
+            shells::remove(&shell_id, patterns, &presets).map(|()| true)
+        }
+        Command::Scan { file, triggers } => follow::scan(&file, &triggers),
+        Command::Watch { file, triggers, options, shell_id } => {
+            follow::watch(&file, &triggers, &options, shell_id)
+        }
+        Command::Explain { file, hold, drop_in } => explain::run(&file, hold, drop_in).map(|()| true),
+        Command::Demo { play } if !play.is_empty() => return demo::play(play),
+        Command::Demo { .. } => demo::run().map(|()| true),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tripline", &mut script);
+            Ok(io::stdout().write_all(&script).map(|()| true)?)
+        }
+    }?;
+    Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -89,6 +89,15 @@ pub fn clip(text: &str, most: usize) -> String {
     }
 }
 
+/// How long ago a time in milliseconds since 1970 was, roughly.
+pub fn ago(at: u64) -> String {
+    match crate::state::now_ms().saturating_sub(at) / 1000 {
+        seconds @ ..120 => format!("{seconds} s ago"),
+        seconds @ ..7200 => format!("{} min ago", seconds / 60),
+        seconds => format!("{} h ago", seconds / 3600),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

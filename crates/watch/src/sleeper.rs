@@ -78,21 +78,19 @@ impl Sleeper {
             none => none.insert(start()?),
         };
         let identify = |path: &Path| Some((path.to_owned(), file_identity(&path.metadata().ok()?)));
-        let wanted: HashMap<_, _> = paths.into_iter().filter_map(identify).collect();
+        let mut wanted: HashMap<_, _> = paths.into_iter().filter_map(identify).collect();
         for (path, _) in self.watched.extract_if(|path, identity| wanted.get(path) != Some(identity)) {
             // The watch on a file that is gone has ended by itself.
             let _ = watcher.unwatch(&path);
         }
-        let known = self.watched.len();
-        for (path, identity) in wanted {
-            if !self.watched.contains_key(&path) {
-                watcher
-                    .watch(&path, RecursiveMode::NonRecursive)
-                    .or_else(|e| if path.exists() { Err(e) } else { Ok(()) })?;
-                self.watched.insert(path, identity);
-            }
+        wanted.retain(|path, _| !self.watched.contains_key(path));
+        for path in wanted.keys() {
+            let outcome = watcher.watch(path, RecursiveMode::NonRecursive);
+            outcome.or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
         }
-        Ok(self.watched.len() > known)
+        let any_new = !wanted.is_empty();
+        self.watched.extend(wanted);
+        Ok(any_new)
     }
 }
 

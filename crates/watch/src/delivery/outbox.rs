@@ -197,11 +197,9 @@ impl Outbox {
                 && let Some(lane) = self.lanes.get_mut(&id)
             {
                 // `MIXED` stands for the lane's novelties here.
-                for shape in [Some(shape).filter(|&shape| shape != MIXED), (!repeat).then_some(MIXED)] {
-                    if let Some(shape) = shape {
-                        noted.entry((id, shape)).or_insert((waiting.due.is_some(), 0)).1 +=
-                            waiting.event.count;
-                    }
+                let paces = [Some(shape).filter(|&shape| shape != MIXED), (!repeat).then_some(MIXED)];
+                for shape in paces.into_iter().flatten() {
+                    noted.entry((id, shape)).or_insert((waiting.due.is_some(), 0)).1 += waiting.event.count;
                 }
                 lane.tell_of_spacing(shape, &mut waiting, now);
             }

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Installs the tools of the tests, the linters and the benchmark. Those from PyPI and npm go to target/tools.
+tools=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/target/tools
+export PATH=$tools/venv/bin:$tools/node_modules/.bin:$PATH
+export PYTHONDONTWRITEBYTECODE=1
+
+# Each argument is COMMAND or COMMAND:DEBIAN_PACKAGE.
+need_debian() {
+    local missing=() tool sudo=()
+    for tool in "$@"; do
+        type -P "${tool%%:*}" >/dev/null || missing+=("${tool##*:}")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
+}
+
+need_python_tools() {
+    [ -x "$tools/venv/bin/mypy" ] && return
+    python3 -m venv "$tools/venv"
+    "$tools/venv/bin/pip" install --quiet --disable-pip-version-check mypy==2.5.0 pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8
+}
+
+need_node_tools() {
+    [ -x "$tools/node_modules/.bin/tsc" ] && return
+    npm install --silent --prefix "$tools" typescript@5.9.3 @biomejs/biome@2.6.11
+}
+
+# The rig, and every client version that the tests name.
+need_rig() {
+    need_debian tmux ip:iproute2 unshare:util-linux npm
+    need_python_tools
+    PYTHONPATH=$tools/../../tests/client python -c '
+import rig, support
+for version in [rig.PINNED, support.TOO_OLD, *support.OLD_CLIENTS]:
+    rig.client(version)'
+}
+
+# Runs a command in a network namespace that has loopback alone.
+without_network() {
+    local flags=-rn
+    ((EUID != 0)) || flags=-n
+    RIG_ISOLATED=1 unshare "$flags" sh -c 'ip link set lo up && exec "$@"' sh "$@"
+}

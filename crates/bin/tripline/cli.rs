@@ -1,0 +1,249 @@
+//! The commands and their flags.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use serde_json::{Value, json};
+use tripline_protocol::config::Config;
+use tripline_protocol::text::printable;
+use tripline_setup::registration::Part;
+use tripline_setup::scope::{Places, Scope};
+use tripline_watch::triggers::presets::Presets;
+use tripline_watch::triggers::{Action, DEFAULT_CONTEXT, MAX_TRIGGERS, Trigger};
+
+/// Output triggers for Claude Code's background shells, and a guard for detached work.
+#[derive(Parser)]
+#[command(
+    name = "tripline",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  tripline install                             Register the hooks for your user
+  tripline demo                                See a wake and a denial, with no client
+  tripline scan build.log --preset error       Try a trigger on a saved log
+  tripline add b3blngap8 -e 'ready in' --once  Watch a shell that already runs"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Register the hooks in Claude Code's settings
+    #[command(
+        after_help = "Examples:\n  tripline install\n  tripline install --scope project --only watch --dry-run"
+    )]
+    Install {
+        /// Whose settings to change
+        #[arg(long, value_enum, default_value = "user")]
+        scope: ScopeName,
+        /// Register one part alone
+        #[arg(long, value_enum)]
+        only: Option<PartName>,
+        /// Print what would be written, and write nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Remove what `install` added, and put back what it replaced
+    #[command(after_help = "Example:\n  tripline uninstall --scope project")]
+    Uninstall {
+        /// Whose settings to change [default: the first of user, project and local that has tripline]
+        #[arg(long, value_enum)]
+        scope: Option<ScopeName>,
+        /// Print what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Check that the hooks will work here; exits 1 if not
+    #[command(after_help = "Example:\n  tripline doctor --json | jq '.checks[] | select(.status != \"ok\")'")]
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// List background shells with their triggers, counts and last event
+    #[command(after_help = "Example:\n  tripline status --json | jq -r '.shells[].shellId'")]
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Add triggers to a running background shell
+    #[command(after_help = "Example:\n  tripline add b3blngap8 --preset ready --once --within 60")]
+    Add {
+        /// The id that the Bash tool gave the shell
+        shell_id: String,
+        #[command(flatten)]
+        triggers: TriggerFlags,
+        #[command(flatten)]
+        options: WaitFlags,
+        /// A reminder that comes back in the event
+        #[arg(long)]
+        note: Option<String>,
+    },
+    /// Remove a running shell's triggers: the named ones, or all
+    #[command(after_help = "Example:\n  tripline remove b3blngap8 -e 'WARN'")]
+    Remove {
+        /// The id that the Bash tool gave the shell
+        shell_id: String,
+        /// Remove the trigger with this pattern
+        #[arg(
+            short = 'e',
+            long = "pattern",
+            alias = "interrupt",
+            value_name = "PATTERN",
+            allow_hyphen_values = true
+        )]
+        patterns: Vec<String>,
+        /// Remove the trigger with this preset
+        #[arg(long = "preset", value_name = "NAME")]
+        presets: Vec<String>,
+    },
+    /// Print every event of a finished file; exits 0 on a match, 1 on none and 2 on an error
+    #[command(
+        after_help = "Examples:\n  tripline scan server.log -e Traceback\n  cargo test 2>&1 | tripline scan - --preset test-failed"
+    )]
+    Scan {
+        /// The file, or - for stdin
+        file: PathBuf,
+        #[command(flatten)]
+        triggers: TriggerFlags,
+    },
+    /// Follow a file from its start and print events; exits 1 if --within runs out
+    #[command(
+        after_help = "Example:\n  tripline watch server.log --preset ready --once --within 30 && npm test"
+    )]
+    Watch {
+        /// The file, which need not exist yet
+        file: PathBuf,
+        #[command(flatten)]
+        triggers: TriggerFlags,
+        #[command(flatten)]
+        options: WaitFlags,
+        /// The events' shellId [default: the file]
+        #[arg(long, value_name = "ID")]
+        shell_id: Option<String>,
+    },
+    /// Say what the guard decides on a hook input, and why
+    #[command(
+        after_help = "Example:\n  echo '{\"tool_name\":\"Workflow\"}' | LARK_CHANNEL=1 tripline explain"
+    )]
+    Explain {
+        /// The hook input, or - for stdin
+        #[arg(default_value = "-")]
+        file: PathBuf,
+        /// Explain hold mode alone
+        #[arg(long)]
+        hold: bool,
+        /// Explain drop-in mode alone
+        #[arg(long, conflicts_with = "hold")]
+        drop_in: bool,
+    },
+    /// Show a trigger event and a denial, from the real hook code and with no client
+    Demo {
+        /// The demo runs this executable again for each of its parts.
+        #[arg(long, hide = true, num_args = 1.., allow_hyphen_values = true)]
+        play: Vec<OsString>,
+    },
+    /// Print a completion script
+    #[command(
+        after_help = "Example:\n  tripline completions bash > ~/.local/share/bash-completion/completions/tripline"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct TriggerFlags {
+    /// A regex, tried on each line
+    #[arg(short = 'e', long = "pattern", value_name = "PATTERN", allow_hyphen_values = true)]
+    patterns: Vec<String>,
+    /// A regex whose match also interrupts the agent
+    #[arg(long = "interrupt", value_name = "PATTERN", allow_hyphen_values = true)]
+    interrupts: Vec<String>,
+    /// ready, error, test-failed, or a preset from the config
+    #[arg(long = "preset", value_name = "NAME")]
+    presets: Vec<String>,
+    /// The most following lines in an event
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_CONTEXT)]
+    context: usize,
+}
+
+#[derive(Args, Default)]
+pub struct WaitFlags {
+    /// Stop after the first match
+    #[arg(long)]
+    pub once: bool,
+    /// Say so if nothing has matched after this many seconds
+    #[arg(long, value_name = "N")]
+    within: Option<f64>,
+}
+
+impl TriggerFlags {
+    /// The flags as triggers, checked as a declaration's are.
+    pub fn triggers(&self, options: &WaitFlags, note: Option<String>) -> Result<Vec<Trigger>> {
+        let kinds = [
+            ("pattern", Action::Notify, &self.patterns),
+            ("pattern", Action::Interrupt, &self.interrupts),
+            ("preset", Action::Notify, &self.presets),
+        ];
+        let declare = |key: &str, action: Action, text: &String| json!({key: text, "action": action, "context": self.context, "once": options.once, "within": options.within, "note": note});
+        let declared: Vec<Value> = kinds
+            .iter()
+            .flat_map(|&(key, action, texts)| texts.iter().map(move |text| declare(key, action, text)))
+            .collect();
+        ensure!(
+            !declared.is_empty(),
+            "give at least one of -e PATTERN, --interrupt PATTERN and --preset NAME"
+        );
+        ensure!(declared.len() <= MAX_TRIGGERS, "at most {MAX_TRIGGERS} triggers can be given");
+        ensure!(options.within.is_none_or(f64::is_finite), "--within takes a number of seconds");
+        let presets = if self.presets.is_empty() { Presets::default() } else { Presets::new(&config()?) };
+        declared.iter().map(|trigger| Trigger::checked(trigger, &presets)).collect()
+    }
+}
+
+fn config() -> Result<Config> {
+    let places = Places::here()?;
+    let config = Config::load(&places.environment, &places.project);
+    config.problems.iter().for_each(|problem| eprintln!("tripline: {}", printable(problem)));
+    Ok(config)
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ScopeName {
+    /// Yours, in every project
+    User,
+    /// This project's, for everyone
+    Project,
+    /// This project's, for you
+    Local,
+}
+
+impl From<ScopeName> for Scope {
+    fn from(name: ScopeName) -> Self {
+        match name {
+            ScopeName::User => Self::User,
+            ScopeName::Project => Self::Project,
+            ScopeName::Local => Self::Local,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum PartName {
+    Guard,
+    Watch,
+}
+
+impl From<PartName> for Part {
+    fn from(name: PartName) -> Self {
+        match name {
+            PartName::Guard => Self::Guard,
+            PartName::Watch => Self::Watch,
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! `tripline doctor`.
+
+use anyhow::Result;
+use serde_json::json;
+use tripline_protocol::config::Config;
+use tripline_setup::doctor::{self, Status};
+use tripline_setup::scope::Places;
+use tripline_watch::triggers::declare;
+
+use crate::terminal::{self, BOLD, DIM, GREEN, PLAIN, RED, YELLOW, line};
+
+/// True if the hooks will work.
+pub fn run(as_json: bool) -> Result<bool> {
+    let places = Places::here()?;
+    let config = Config::load(&places.environment, &places.project);
+    let checks =
+        doctor::examine(&places, &[config.problems.clone(), declare::config_problems(&config)].concat());
+    let works = checks.iter().all(|check| check.status != Status::Fail);
+    if as_json {
+        terminal::json(&json!({"ok": works, "checks": checks}))?;
+        return Ok(works);
+    }
+    for check in &checks {
+        let status = match check.status {
+            Status::Ok => (GREEN, "ok    "),
+            Status::Warn => (YELLOW, "warn  "),
+            Status::Fail => (RED, "FAIL  "),
+        };
+        line(&[status, (BOLD, &format!("{:<10}", check.name)), (PLAIN, &check.detail)])?;
+        check.remedy.iter().try_for_each(|remedy| line(&[(DIM, &format!("{:16}{remedy}", ""))]))?;
+    }
+    line(&[(
+        BOLD,
+        if works { "tripline will work here." } else { "tripline will not work as it should here." },
+    )])?;
+    Ok(works)
+}

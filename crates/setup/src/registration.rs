@@ -1,0 +1,184 @@
+//! The one definition of the hooks, behind `install`, `settings.example.json` and `hooks/hooks.json`.
+
+use serde_json::{Map, Value, json};
+use tripline_protocol::client::LONG_TIMEOUT_SECONDS;
+use tripline_protocol::text::EVENTS_HEADING;
+
+const MISSING: &str = "tripline: the plugin needs the tripline executables on PATH. Unpack a release archive there, or \
+    run `cargo install --path . --locked` in a clone of the tripline repository. Then restart Claude Code.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Guard,
+    Watch,
+}
+
+impl Part {
+    pub const ALL: [Self; 2] = [Self::Guard, Self::Watch];
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Guard => "tripline-guard",
+            Self::Watch => "tripline-watch",
+        }
+    }
+}
+
+/// One way to run a hook executable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    DropIn,
+    Hold,
+    Sync,
+    Waiter,
+}
+
+impl Role {
+    pub fn part(self) -> Part {
+        match self {
+            Self::DropIn | Self::Hold => Part::Guard,
+            Self::Sync | Self::Waiter => Part::Watch,
+        }
+    }
+
+    pub fn flag(self) -> Option<&'static str> {
+        match self {
+            Self::Hold => Some("--hold"),
+            Self::Waiter => Some("--wait"),
+            Self::DropIn | Self::Sync => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub event: &'static str,
+    pub role: Role,
+    matcher: Option<&'static str>,
+    /// It may wait for longer than the client's default timeout.
+    waits: bool,
+}
+
+const fn entry(event: &'static str, role: Role, matcher: Option<&'static str>, waits: bool) -> Entry {
+    Entry { event, role, matcher, waits }
+}
+
+pub const ENTRIES: [Entry; 20] = [
+    entry("SessionStart", Role::Sync, None, false),
+    entry("UserPromptSubmit", Role::Hold, None, false),
+    entry("UserPromptSubmit", Role::Sync, None, false),
+    entry("UserPromptSubmit", Role::Waiter, None, true),
+    entry("PreToolUse", Role::Hold, Some("Task|Agent|Workflow|Monitor|CronCreate|ScheduleWakeup"), false),
+    entry("PreToolUse", Role::Sync, None, false),
+    entry("PostToolUse", Role::Hold, Some("Task|Agent|Workflow|Skill|SendMessage|Bash|TaskStop"), true),
+    entry("PostToolUse", Role::Sync, Some("Bash|TaskStop|KillShell|Workflow"), false),
+    entry("PostToolUse", Role::Waiter, Some("Bash"), true),
+    entry("PostToolBatch", Role::Sync, None, false),
+    entry("SubagentStart", Role::Hold, None, false),
+    entry("SubagentStart", Role::Sync, None, false),
+    entry("SubagentStop", Role::Hold, None, false),
+    entry("SubagentStop", Role::Sync, None, true),
+    entry("Stop", Role::Hold, None, true),
+    entry("Stop", Role::Sync, None, true),
+    entry("Stop", Role::Waiter, None, true),
+    entry("StopFailure", Role::Hold, None, false),
+    entry("SessionEnd", Role::Hold, None, false),
+    entry("SessionEnd", Role::Sync, None, false),
+];
+
+impl Entry {
+    /// An event that an old client does not know can make it ignore other hooks as well.
+    pub fn suits_old_clients(&self) -> bool {
+        self.role.part() == Part::Guard && !matches!(self.event, "SubagentStart" | "StopFailure")
+    }
+
+    /// The matcher group for this entry. `program` is the start of the shell command.
+    pub fn group(&self, program: &str) -> Value {
+        let command = self.role.flag().map_or_else(|| program.to_owned(), |flag| format!("{program} {flag}"));
+        let mut hook = json!({"type": "command", "command": command});
+        if self.waits {
+            hook["timeout"] = LONG_TIMEOUT_SECONDS.into();
+        }
+        if self.role == Role::Waiter {
+            // Without `async`, print mode would run the waiter synchronously.
+            hook["async"] = true.into();
+            hook["asyncRewake"] = true.into();
+            hook["rewakeMessage"] = EVENTS_HEADING.into();
+            hook["rewakeSummary"] = "A trigger fired".into();
+        }
+        match self.matcher {
+            Some(matcher) => json!({"matcher": matcher, "hooks": [hook]}),
+            None => json!({"hooks": [hook]}),
+        }
+    }
+}
+
+fn hooks(program: impl Fn(&Entry) -> String) -> Map<String, Value> {
+    let mut events = Map::new();
+    for entry in &ENTRIES {
+        if let Value::Array(groups) = events.entry(entry.event).or_insert_with(|| json!([])) {
+            groups.push(entry.group(&program(entry)));
+        }
+    }
+    events
+}
+
+/// The content of `settings.example.json`.
+pub fn example_settings() -> Value {
+    json!({"hooks": hooks(|entry| entry.role.part().program().to_owned())})
+}
+
+/// The content of the plugin's `hooks/hooks.json`. A plugin can be installed without the executables, so
+/// its commands check for them, and one says what to do.
+pub fn plugin_hooks() -> Value {
+    let hooks = hooks(|entry| {
+        let program = entry.role.part().program();
+        let otherwise = match entry.event {
+            "SessionStart" => format!("{{ echo '{}'; exit 0; }}", json!({"systemMessage": MISSING})),
+            _ => "exit 0".to_owned(),
+        };
+        format!("command -v {program} >/dev/null || {otherwise}; exec {program}")
+    });
+    json!({"modules": ["./tripline.ts"], "hooks": hooks})
+}
+
+/// The small plugin that `install` writes, as paths and contents. It holds the module alone.
+pub fn module_plugin(watch: &str) -> [(&'static str, String); 3] {
+    let constant = |value: &str| format!("const WATCH = {value}");
+    let module = include_str!("../../../hooks/tripline.ts");
+    [
+        (".claude-plugin/plugin.json", include_str!("../../../.claude-plugin/plugin.json").to_owned()),
+        ("hooks/hooks.json", format!("{:#}\n", json!({"modules": ["./tripline.ts"]}))),
+        (
+            "hooks/tripline.ts",
+            module.replace(&constant("'tripline-watch'"), &constant(&json!(watch).to_string())),
+        ),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `UPDATE=1 cargo test -p tripline-setup` writes the files.
+    #[test]
+    fn the_files_in_the_repository_match_the_definition() {
+        for (name, value) in
+            [("settings.example.json", example_settings()), ("hooks/hooks.json", plugin_hooks())]
+        {
+            let (path, text) =
+                (format!("{}/../../{name}", env!("CARGO_MANIFEST_DIR")), format!("{value:#}\n"));
+            if std::env::var_os("UPDATE").is_some() {
+                std::fs::write(&path, &text).unwrap();
+            }
+            assert_eq!(std::fs::read_to_string(&path).unwrap(), text, "{name}");
+        }
+    }
+
+    #[test]
+    fn the_plugin_has_our_version_and_takes_a_path() {
+        let [(_, manifest), _, (_, module)] = module_plugin("/a b/w");
+        assert_eq!(serde_json::from_str::<Value>(&manifest).unwrap()["version"], env!("CARGO_PKG_VERSION"));
+        assert!(module.contains("const WATCH = \"/a b/w\"\n"));
+    }
+}

@@ -1,0 +1,71 @@
+//! Where each scope keeps its settings.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tripline_protocol::environment::Environment;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    User,
+    Project,
+    Local,
+}
+
+impl Scope {
+    /// From the weakest to the strongest.
+    pub const ALL: [Self; 3] = [Self::User, Self::Project, Self::Local];
+}
+
+pub struct Places {
+    pub environment: Environment,
+    pub project: PathBuf,
+}
+
+impl Places {
+    pub fn here() -> Result<Self> {
+        let environment = Environment::current();
+        let project =
+            std::path::absolute(environment.project_dir(".")).context("cannot find the current folder")?;
+        Ok(Self { environment, project })
+    }
+
+    pub fn folder(&self, scope: Scope) -> Result<PathBuf> {
+        match scope {
+            Scope::User => {
+                self.environment.claude_dir().context("there is no home folder; set CLAUDE_CONFIG_DIR")
+            }
+            Scope::Project | Scope::Local => Ok(self.project.join(".claude")),
+        }
+    }
+
+    pub fn settings(&self, scope: Scope) -> Result<PathBuf> {
+        Ok(self.folder(scope)?.join(if scope == Scope::Local {
+            "settings.local.json"
+        } else {
+            "settings.json"
+        }))
+    }
+
+    /// The file in which `install` notes what `uninstall` must put back.
+    pub fn record(&self, scope: Scope) -> Result<PathBuf> {
+        Ok(self.folder(scope)?.join(if scope == Scope::Local {
+            "tripline-install.local.json"
+        } else {
+            "tripline-install.json"
+        }))
+    }
+
+    pub fn plugin(&self, scope: Scope) -> Result<PathBuf> {
+        Ok(self.folder(scope)?.join("skills").join("tripline"))
+    }
+}
+
+pub fn read_if_present(path: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        text => text.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}

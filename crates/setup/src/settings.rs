@@ -1,0 +1,252 @@
+//! Adds our hooks to a settings file's text, and takes them out again. Pure.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::json_text::{JsonText, without_separator};
+
+/// What a file that is missing or blank counts as.
+const BLANK: &str = "{}\n";
+
+/// One command hook in a settings file.
+pub struct Registered {
+    pub event: String,
+    pub command: String,
+    pub hook: Value,
+    /// The whole matcher group.
+    pub group: Value,
+    place: (usize, usize),
+}
+
+impl Registered {
+    /// A hook that is alone in its group takes the group with it.
+    fn hook_index(&self) -> Option<usize> {
+        Some(self.place.1).filter(|_| self.group["hooks"].as_array().is_some_and(|hooks| hooks.len() > 1))
+    }
+
+    fn path(&self) -> String {
+        let group = format!("/hooks/{}/{}", self.event, self.place.0);
+        self.hook_index().map_or(group.clone(), |index| format!("{group}/hooks/{index}"))
+    }
+}
+
+/// What taking our hooks out cannot work out from the file itself.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Undo {
+    /// The containers that were there and empty, with the white space inside them.
+    were_empty: BTreeMap<String, String>,
+    /// The file's text, if it was blank.
+    was_blank: Option<String>,
+    /// The entries that ours replaced, in the order of their removal.
+    pub replaced: Vec<Replaced>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replaced {
+    pub command: String,
+    event: String,
+    group: usize,
+    matcher: Value,
+    /// Its index in the group, unless it was alone there.
+    hook: Option<usize>,
+    text: String,
+}
+
+/// Splits off a BOM, and refuses what the client would not read as settings.
+fn open(text: &str) -> Result<(&str, JsonText)> {
+    let body = text.trim_start_matches('\u{feff}');
+    let json = JsonText::new(if body.trim().is_empty() { BLANK } else { body });
+    let value = json.value().context("it is not valid JSON")?;
+    ensure!(value.is_object(), "it does not hold a JSON object");
+    ensure!(value.get("hooks").is_none_or(Value::is_object), "its `hooks` is not an object");
+    Ok((&text[..text.len() - body.len()], json))
+}
+
+pub fn parse(text: &str) -> Result<Value> {
+    open(text)?.1.value()
+}
+
+pub fn registered(settings: &Value) -> Vec<Registered> {
+    let list = |value: &Value| value.as_array().cloned().unwrap_or_default().into_iter().enumerate();
+    let mut all = Vec::new();
+    for (event, groups) in settings["hooks"].as_object().into_iter().flatten() {
+        for (group_index, group) in list(groups) {
+            for (hook_index, hook) in list(&group["hooks"]) {
+                let Some(command) = hook["command"].as_str().map(str::to_owned) else { continue };
+                let (event, group) = (event.clone(), group.clone());
+                all.push(Registered { event, command, hook, group, place: (group_index, hook_index) });
+            }
+        }
+    }
+    all
+}
+
+/// Appends each event's group, and removes the earlier entries that they replace.
+pub fn add(
+    text: &str,
+    groups: &[(&str, Value)],
+    replaces: impl Fn(&Registered) -> bool,
+) -> Result<(String, Undo)> {
+    let (bom, mut json) = open(text)?;
+    let before = json.value()?;
+    let mut undo =
+        Undo { was_blank: text[bom.len()..].trim().is_empty().then(|| text.to_owned()), ..Undo::default() };
+    for (event, group) in groups {
+        let list = format!("/hooks/{event}");
+        for path in ["", "/hooks", &list].into_iter().filter(|path| before.pointer(path).is_some()) {
+            undo.were_empty.extend(json.inside_if_empty(path).map(|inside| (path.to_owned(), inside)));
+        }
+        match json.value()?.get("hooks").map(|hooks| hooks.get(event)) {
+            None => json.append("", Some("hooks"), &json!({*event: [group]}))?,
+            Some(None) => json.append("/hooks", Some(event), &json!([group]))?,
+            Some(Some(groups)) => {
+                ensure!(groups.is_array(), "its `hooks.{event}` is not a list");
+                json.append(&list, None, group)?;
+            }
+        }
+    }
+    // From the last to the first, so that the places of the others hold.
+    for (event, place) in
+        registered(&before).into_iter().rev().filter(replaces).map(|old| (old.event, old.place))
+    {
+        let mut now = registered(&json.value()?).into_iter();
+        let old =
+            now.find(|entry| entry.event == event && entry.place == place).context("an entry has moved")?;
+        let (text, hook, matcher) =
+            (json.remove(&old.path())?, old.hook_index(), old.group["matcher"].clone());
+        undo.replaced.push(Replaced { command: old.command, event, group: place.0, matcher, hook, text });
+    }
+    Ok((bom.to_owned() + &json.text, undo))
+}
+
+/// Removes our entries and the containers that they leave empty, and puts back what they replaced.
+pub fn remove(text: &str, undo: &Undo, is_ours: impl Fn(&Registered) -> bool) -> Result<String> {
+    let (bom, mut json) = open(text)?;
+    let ours: Vec<_> = registered(&json.value()?).into_iter().filter(is_ours).collect();
+    if ours.is_empty() {
+        return Ok(text.to_owned());
+    }
+    // The exact reverse of `add`. What is put back may look like ours, but stands before it.
+    for replaced in undo.replaced.iter().rev() {
+        put_back(&mut json, replaced)?;
+    }
+    let mut emptied = Vec::new();
+    for Registered { event, hook, .. } in ours.iter().rev() {
+        let entry = registered(&json.value()?).into_iter().rfind(|entry| entry.event == *event && entry.hook == *hook);
+        json.remove(&entry.context("an entry has moved")?.path())?;
+        emptied.push(format!("/hooks/{event}"));
+    }
+    for path in emptied.iter().map(String::as_str).chain(["/hooks", ""]) {
+        match (json.inside_if_empty(path), undo.were_empty.get(path)) {
+            (Some(_), Some(inside)) => json.set_inside(path, inside)?,
+            (Some(_), None) if !path.is_empty() => drop(json.remove(path)?),
+            _ => {}
+        }
+    }
+    json.value().context("the edit would break it")?;
+    Ok(undo.was_blank.clone().filter(|_| json.text == BLANK).unwrap_or(bom.to_owned() + &json.text))
+}
+
+fn put_back(json: &mut JsonText, old: &Replaced) -> Result<()> {
+    let (settings, list) = (json.value()?, format!("/hooks/{}", old.event));
+    if settings.pointer(&list).is_none() {
+        json.append("/hooks", Some(&old.event), &json!([]))?;
+    }
+    let Some(index) = old.hook else { return json.restore(&list, old.group, &old.text) };
+    let group = format!("{list}/{}", old.group);
+    if settings
+        .pointer(&group)
+        .is_some_and(|group| group["matcher"] == old.matcher && group["hooks"].is_array())
+    {
+        return json.restore(&format!("{group}/hooks"), index, &old.text);
+    }
+    let hook: Value = serde_json::from_str(without_separator(&old.text))?;
+    json.append(&list, None, &json!({"matcher": old.matcher.as_str().unwrap_or("*"), "hooks": [hook]}))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn install(text: &str) -> (String, Undo) {
+        let ours = json!({"hooks": [{"command": "ours"}]});
+        add(text, &[("Pre", ours.clone()), ("Stop", ours.clone()), ("Pre", ours)], |old| {
+            old.command == "script"
+        })
+        .unwrap()
+    }
+
+    fn commands(text: &str) -> Vec<String> {
+        registered(&parse(text).unwrap()).into_iter().map(|entry| entry.command).collect()
+    }
+
+    #[test]
+    fn new_entries_follow_the_file_s_layout() {
+        let (text, _) = add("\u{feff}{\r\n\t\"é\": 1\r\n}", &[("Stop", json!({}))], |_| false).unwrap();
+        assert_eq!(
+            text,
+            "\u{feff}{\r\n\t\"é\": 1,\r\n\t\"hooks\": {\r\n\t\t\"Stop\": [\r\n\t\t\t{}\r\n\t\t]\r\n\t}\r\n}"
+        );
+    }
+
+    #[test]
+    fn the_script_comes_back_even_if_its_group_has_gone() {
+        let (text, undo) =
+            install(r#"{"hooks":{"Pre":[{"matcher":"A","hooks":[{"command":"x"},{"command":"script"}]}]}}"#);
+        let edited = text.replace(r#"{"matcher":"A","hooks":[{"command":"x"}]},"#, "");
+        let restored = remove(&edited, &undo, |entry| entry.command == "ours").unwrap();
+        assert_eq!(restored, r#"{"hooks":{"Pre":[{"matcher":"A","hooks":[{"command":"script"}]}]}}"#);
+    }
+
+    /// Settings with `~` wherever white space may stand.
+    fn settings() -> impl Strategy<Value = String> {
+        let list = |items: Vec<String>| format!("[~{}~]", items.join("~,~"));
+        let hook =
+            prop_oneof![Just(r#"{"command":~"script"}"#.to_owned()), Just(r#"{"command":"é"}"#.to_owned())];
+        let group =
+            prop::collection::vec(hook, 0..3).prop_map(move |hooks| format!("{{\"hooks\":{}}}", list(hooks)));
+        let groups = prop::collection::vec(group, 0..3).prop_map(list);
+        let events =
+            prop::collection::btree_map(prop::sample::select(vec!["Pre", "Stop", "Other"]), groups, 0..3);
+        let text = (prop::option::of(events), any::<bool>()).prop_map(|(events, other_key)| {
+            let events = events.map(|events| {
+                Vec::from_iter(events.iter().map(|(name, list)| format!("\"{name}\":~{list}")))
+            });
+            let hooks = events.map(|events| format!("\"hooks\":~{{~{}~}}", events.join(",~")));
+            format!(
+                "~{{~{}~}}~",
+                Vec::from_iter(hooks.into_iter().chain(other_key.then(|| "\"z\":1.50".to_owned())))
+                    .join(",~")
+            )
+        });
+        let spaces = prop::collection::vec(prop::sample::select(vec!["", " ", "\n  ", "\r\n\t"]), 1..5);
+        (prop_oneof![9 => text, 1 => Just("~".to_owned())], spaces, "\u{feff}?").prop_map(
+            |(text, spaces, bom)| {
+                bom + &text
+                    .split('~')
+                    .zip(spaces.iter().cycle())
+                    .map(|(part, space)| format!("{part}{space}"))
+                    .collect::<String>()
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn uninstalling_restores_every_byte(original in settings()) {
+            let (installed, undo) = install(&original);
+            let count = |text: &str, command: &str| commands(text).iter().filter(|found| *found == command).count();
+            prop_assert_eq!(["ours", "script", "é"].map(|command| count(&installed, command)), [3, 0, count(&original, "é")]);
+            prop_assert_eq!(remove(&installed, &undo, |entry| entry.command == "ours").unwrap(), original);
+        }
+    }
+}

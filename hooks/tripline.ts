@@ -1,0 +1,52 @@
+// The hooks module: what command hooks cannot do. Every decision is tripline-watch's.
+import type { Register } from 'claude-code'
+
+// `tripline install` writes the executable's full path here.
+const WATCH = 'tripline-watch'
+
+export const register: Register = (on) => {
+  let helper: AsyncGenerator<unknown, unknown> | undefined
+
+  // Tells the command hooks that this session has the parameter, so that they teach no second form.
+  on('classic.SessionStart', async ($, e, next) => {
+    await $.env.set('TRIPLINE_MODULE', e.session_id)
+    return next(e)
+  })
+
+  on('tool.describe', { tool: 'Bash' }, async ($, e, next) => {
+    const described = await next(e)
+    const ran = await $.process.run([WATCH, '--describe'], { input: '{}' }).catch(() => undefined)
+    const lesson = ran?.stdout.trim() ?? ''
+    if (described.description.includes(lesson)) return described
+    return { ...described, description: `${described.description}\n\n${lesson}` }
+  })
+
+  // Bash's schema has no such parameter, and `description` reaches the command hooks intact.
+  on('tool.call', { tool: 'Bash' }, (_, e, next) => {
+    if (!('triggers' in e)) return next(e)
+    const { triggers, ...call } = e
+    const declared = `${call.description ?? ''} triggers=${JSON.stringify(triggers ?? [])}`
+    return next({ ...call, description: declared.trim() })
+  })
+
+  on('turn.start', async ($, e, next) => {
+    const started = await next(e)
+    if (e.agentId !== undefined) return started
+    const input = JSON.stringify({ session_id: await $.session.id() })
+    const output = $.process.spawn({ argv: [WATCH, '--interrupts'], input })
+    helper = output
+    const abortWhenTold = async () => {
+      for await (const { stream, text } of output) {
+        if (stream === 'stdout' && text.startsWith('abort')) await $.turn.abort({ turnId: e.turnId })
+      }
+    }
+    // The turn may have ended first, or the executable may be missing, which SessionStart reports.
+    abortWhenTold().catch((error: unknown) => $.ui.log(`tripline: ${String(error)}`, { to: 'debug' }))
+    return started
+  })
+
+  on('turn.complete', (_, e, next) => {
+    if (e.agentId === undefined) void helper?.return(undefined)
+    return next(e)
+  })
+}

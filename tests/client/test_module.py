@@ -1,0 +1,101 @@
+"""The `triggers` parameter and the abort, after nothing but `tripline install`."""
+
+import time
+
+import pytest
+from rig import call, say, steps
+from support import (
+    GUARDED,
+    INTERRUPT,
+    SYSTEM_PATH,
+    after,
+    background,
+    conversation,
+    faults,
+    installed,
+    lines,
+    release,
+    slowly,
+    turn_of,
+    wait_idle,
+    write,
+)
+
+FATAL = background(f"{after('go')}; echo 'FATAL ERROR: heap'; sleep 300", {"pattern": "FATAL", "action": INTERRUPT})
+WORKFLOW = "export const meta = {name:'w',description:'w',phases:[]}\nreturn await agent('SUBAGENT workflow')"
+
+
+def test_the_request_s_call_arms_both_triggers_under_the_user_s_allow_rule(mode):
+    triggers = [
+        {"pattern": "webpack compiled successfully", "action": "NOTIFY_AGENT"},
+        {"pattern": "FATAL ERROR:", "action": INTERRUPT},
+    ]
+    model = steps([call("Bash", command="npm run dev", run_in_background=True, triggers=triggers)])
+    settings = {"permissions": {"allow": ["Bash(npm run dev:*)"], "defaultMode": "default"}}
+    with installed(model, settings, mode=mode) as rig:
+        output = "sleep 1; echo webpack compiled successfully; sleep 1; echo FATAL ERROR: heap; sleep 300"
+        write(rig.root / "bin/npm", f"#!/bin/sh\n{output}\n")
+        rig.env["PATH"] = f"{rig.root}/bin:{SYSTEM_PATH}"
+        rig.start("Start the server")
+        assert rig.heard("FATAL ERROR: heap", 40)
+        assert lines(rig) == ["webpack compiled successfully", "FATAL ERROR: heap"]
+        assert rig.requests[0].tool("Bash")["description"].count('parameter "triggers"') == 1
+        assert "triggers=[" not in conversation(rig.requests[0]) and faults(rig) == []
+
+
+def test_a_subagent_has_the_parameter_and_a_bad_one_is_shown_that_form():
+    bad = call("Bash", command="true", run_in_background=True, triggers='[{"pattern":"("}]')
+
+    def model(request):
+        first = [bad] if request.from_subagent else [call("Agent", description="d", prompt="SUBAGENT work")]
+        return first if turn_of(request) == 0 else [say("done")]
+
+    with installed(model) as rig:
+        rig.start("go")
+        denied = rig.heard("unclosed group", 30)
+        assert denied and denied.from_subagent and 'parameter "triggers"' in denied.tool("Bash")["description"]
+        assert 'parameter "triggers"' in denied.news and "triggers=[" not in conversation(denied)
+
+
+@pytest.mark.parametrize("during", ["command", "answer"])
+def test_an_interrupt_cuts_in(mode, during):
+    slow = [call("Bash", command="sleep 9; touch finished")] if during == "command" else slowly(9)
+    with installed(steps([FATAL], slow), mode=mode) as rig:
+        rig.start("go")
+        wait_idle(rig, 2)
+        written = release(rig, "go")
+        heard = rig.heard('"matchedLine"')
+        print(f"{heard.at - written:.2f} s")
+        assert heard.at - written < 5  # it did not wait; the benchmark has the figure
+        assert during == "answer" or rig.until(lambda: (rig.project / "finished").exists(), 15)
+        time.sleep(1)
+        assert lines(rig) == ["FATAL ERROR: heap"]
+
+
+def test_an_interrupt_cuts_in_behind_a_queued_notification():
+    triggers = {"pattern": "NEWS"}, {"pattern": "FATAL", "action": INTERRUPT}
+    shell = background(f"{after('go')}; echo NEWS; sleep 1; echo FATAL; sleep 300", *triggers)
+    with installed(steps([shell], [call("Bash", command="sleep 15")])) as rig:
+        rig.start("go")
+        wait_idle(rig, 2)
+        release(rig, "go")
+        assert rig.heard('"matchedLine":"FATAL"', 8) and lines(rig) == ["NEWS", "FATAL"]
+
+
+@pytest.mark.parametrize("why", ["guarded", "agent", "workflow", "2.1.232"])
+def test_no_abort_where_work_would_be_lost_or_modules_are_missing(why):
+    work = {
+        "agent": call("Agent", description="d", prompt="SUBAGENT work", run_in_background=False),
+        "workflow": call("Workflow", script=WORKFLOW),
+    }
+    wait = call("Bash", command="sleep 5; echo slept")
+    model = steps([FATAL], [work[why], wait] if why in work else [wait], subagent_seconds=4)
+    options = {"guarded": {"env": GUARDED}, "2.1.232": {"version": why}}.get(why, {})
+    with installed(model, **options) as rig:
+        rig.start("go")
+        wait_idle(rig, 2)
+        release(rig, "go")
+        heard = rig.heard('"matchedLine"')
+        assert heard and not [at for at in rig.turn_ends() if at < heard.at]
+        assert why not in work or rig.heard("subagent finished")
+        assert lines(rig) == ["FATAL ERROR: heap"]

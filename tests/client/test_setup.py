@@ -1,0 +1,146 @@
+"""Each way to install, proved by a wake in the client."""
+
+import json
+import shutil
+import subprocess
+import time
+
+import pytest
+from rig import Rig, call, steps
+from support import (
+    BIN,
+    MARKER,
+    OLD_CLIENTS,
+    ROOT,
+    SYSTEM_PATH,
+    TOO_OLD,
+    background,
+    conversation,
+    example,
+    example_settings,
+    installed,
+    lines,
+    main_requests,
+    tripline,
+    user_saw,
+    wait_idle,
+    write,
+)
+
+
+def waking():
+    return steps([background("sleep 1; echo READY; sleep 300", {"pattern": "READY"})])
+
+
+def assert_one_wake(rig):
+    rig.start("go")
+    assert rig.heard('"matchedLine":"READY"', 40), [request.news[-400:] for request in rig.requests]
+    time.sleep(2)
+    assert lines(rig) == ["READY"] and conversation(rig.requests[-1]).count("Triggers armed") == 1
+
+
+def has_module(rig):
+    return rig.requests[0].tool("Bash")["description"].count('parameter "triggers"') == 1
+
+
+def client(rig, *words):
+    ran = subprocess.run([*rig.command, *words], env=rig.env, cwd=rig.project, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    return ran.stdout
+
+
+def install_plugin(rig):
+    marketplace = rig.root / "marketplace"
+    for folder in (".claude-plugin", "hooks"):
+        shutil.copytree(ROOT / folder, marketplace / folder)
+    client(rig, "plugin", "marketplace", "add", str(marketplace))
+    client(rig, "plugin", "install", "tripline@tripline")
+
+
+def test_case_25_paths_with_spaces():
+    with Rig(waking()) as rig:
+        programs, config = rig.root / "my tools' bin", rig.root / "my config"
+        programs.mkdir()
+        for name in ("tripline", "tripline-guard", "tripline-watch"):
+            shutil.copy(BIN / name, programs)
+        write(config / "settings.json", "{}")
+        shutil.copy(rig.home / ".claude.json", config)
+        rig.env["CLAUDE_CONFIG_DIR"], rig.flags = str(config), ("--allowedTools", "Bash")
+        tripline(rig, "install", folder=programs)
+        assert json.loads(tripline(rig, "doctor", "--json"))["ok"]
+        assert_one_wake(rig)
+        assert has_module(rig)
+
+
+@pytest.mark.parametrize("scope", ["project", "local"])
+def test_project_and_local_scope(scope):
+    with Rig(waking(), env={"PATH": f"{BIN}:{SYSTEM_PATH}"} if scope == "project" else {}) as rig:
+        tripline(rig, "install", "--scope", scope)
+        assert_one_wake(rig)
+        assert has_module(rig)
+
+
+def test_the_repository_is_a_valid_plugin_and_marketplace():
+    with Rig(waking(), env={"PATH": f"{BIN}:{SYSTEM_PATH}"}) as rig:
+        for manifest in ("plugin.json", "marketplace.json"):
+            assert "Validation passed" in client(rig, "plugin", "validate", str(ROOT / ".claude-plugin" / manifest))
+        install_plugin(rig)
+        assert_one_wake(rig)
+        assert has_module(rig)
+
+
+def test_the_plugin_without_its_executables_says_how_to_get_them():
+    with Rig(steps([call("Bash", command="echo still works")]), mode="tui") as rig:
+        install_plugin(rig)
+        rig.start("go")
+        assert rig.heard("still works", 30) and user_saw(rig, "cargo install --path . --locked")
+        assert "error" not in rig.screen().lower() and not has_module(rig)
+
+
+def test_registered_three_times_gives_each_event_once(mode):
+    with example(waking(), mode=mode) as rig:
+        write(rig.project / ".claude/settings.json", json.dumps(example_settings()))
+        install_plugin(rig)
+        tripline(rig, "install")
+        assert_one_wake(rig)
+        assert has_module(rig)
+
+
+@pytest.mark.parametrize("version", OLD_CLIENTS)
+def test_the_watcher_on_older_clients(version):
+    with installed(waking(), version=version) as rig:
+        assert_one_wake(rig)
+
+
+def test_a_client_too_old_for_the_watcher_gets_a_working_guard():
+    model = steps([call("Agent", description="d", prompt="SUBAGENT work", run_in_background=True)])
+    with Rig(model, version=TOO_OLD) as rig:
+        assert "too old for the watcher" in tripline(rig, "install")
+        assert "tripline-watch" not in (rig.home / ".claude/settings.json").read_text()
+        rig.start(MARKER + "go")
+        assert rig.until(lambda: len(main_requests(rig)) > 1, 40)
+        assert "subagent finished" in main_requests(rig)[1].news
+
+
+def test_a_release_archive_runs_the_demo_and_wakes_the_client():
+    with Rig(waking()) as rig:
+        package = [ROOT / ".ci/package", BIN, "some-target", rig.root]
+        archive = subprocess.run(package, check=True, capture_output=True, text=True).stdout.strip()
+        shutil.unpack_archive(archive, rig.root / "elsewhere")
+        folder = rig.root / "elsewhere/tripline-some-target"
+        assert '"trigger_event"' in tripline(rig, "demo", folder=folder)
+        tripline(rig, "install", folder=folder)
+        assert_one_wake(rig)
+
+
+def test_the_module_type_checks_against_the_client_s_own_types():
+    with Rig(steps([call("Skill", skill="plugin-authoring")])) as rig:
+        rig.start("go")
+        wait_idle(rig, 2)
+        [types] = rig.tmp.rglob("claude-code.d.ts")
+        flags = (
+            "--noEmit --strict --skipLibCheck --target es2023 --lib es2023 --module esnext --moduleResolution bundler"
+        )
+        tsc = [ROOT / "target/tools/node_modules/.bin/tsc", *flags.split(), types, ROOT / "hooks/tripline.ts"]
+        checked = subprocess.run(tsc, cwd=rig.project, capture_output=True, text=True)
+        assert checked.returncode == 0, checked.stdout
