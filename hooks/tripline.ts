@@ -15,7 +15,7 @@ export const register: Register = (on) => {
 
   on('tool.describe', { tool: 'Bash' }, async ($, e, next) => {
     const described = await next(e)
-    const ran = await $.process.run([WATCH, '--describe'], { input: '{}' }).catch(() => undefined)
+    const ran = await $.process.run([WATCH, '--describe'], { stdin: '{}' }).catch(() => undefined)
     const lesson = ran?.stdout.trim() ?? ''
     if (described.description.includes(lesson)) return described
     return { ...described, description: `${described.description}\n\n${lesson}` }

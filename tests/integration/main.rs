@@ -1,1 +1,10 @@
+//! Runs the three executables as the client and people do. Tests named `case_N` come from public bug reports.
 
+mod commands;
+mod faults;
+mod guard;
+mod hold;
+mod logs;
+mod setup;
+mod watcher;
+mod world;

@@ -152,8 +152,14 @@ fn in_transcript<'a>(
         match Transcript::open(path, position) {
             Ok(mut transcript) if searched != Some(transcript.length()?) => {
                 searched = Some(transcript.length()?);
-                if let found @ Some(_) = transcript.find_marker(&markers)? {
-                    return Ok(found);
+                if let Some((marker, mut version)) = transcript.find_marker(&markers)? {
+                    // A queued prompt's first records have no version, but a later one does.
+                    while version.or(hook.environment.client_version()).is_none()
+                        && let Some((_, later)) = transcript.find_marker(&markers)?
+                    {
+                        version = later;
+                    }
+                    return Ok(Some((marker, version)));
                 }
                 if !waits || transcript.contains(prompt_id)? {
                     // The prompt may have been written between the two searches.

@@ -39,7 +39,7 @@ pub fn net(hook: &Hook) -> Reply {
         if overdue.is_some() {
             reply.tell_user(&advice::overdue_for_user(&still_running, hold::limit(hook)));
         }
-        reply.refusal = Some(ended.into_iter().chain(overdue).collect::<Vec<_>>().join("\n"));
+        reply.merge(Reply::go_on(Some(ended.into_iter().chain(overdue).collect::<Vec<_>>().join("\n"))));
     } else if !lost.is_empty() || !hook.input.session_crons.is_empty() {
         reply.tell_user(&advice::lost(&lost, hook.input.session_crons.len()));
     }

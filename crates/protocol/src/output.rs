@@ -50,6 +50,11 @@ impl Reply {
         Self { refusal: Some(reason.into()), ..Self::default() }
     }
 
+    /// Stop: keeps the turn going. The client shows a reason twice, so the news go beside it.
+    pub fn go_on(news: Option<String>) -> Self {
+        Self { context: news, ..Self::refuse("tripline has news from background work.") }
+    }
+
     pub fn for_model(context: Option<String>) -> Self {
         Self { context, ..Self::default() }
     }

@@ -108,6 +108,7 @@ impl JsonText {
             (Some((_, before)), _) => (before.end, cut.to_owned()),
             (None, Some((_, first))) if cut.trim_end().ends_with(',') => (first.start, cut.to_owned()),
             (None, Some((_, first))) => (first.start, format!("{},", without_separator(cut))),
+            (None, None) if cut.trim() == without_separator(cut) => return self.set_inside(list, cut),
             (None, None) => (inside.start, without_separator(cut).to_owned()),
         };
         self.text.insert_str(at, &text);

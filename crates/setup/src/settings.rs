@@ -136,7 +136,9 @@ pub fn remove(text: &str, undo: &Undo, is_ours: impl Fn(&Registered) -> bool) ->
     }
     let mut emptied = Vec::new();
     for Registered { event, hook, .. } in ours.iter().rev() {
-        let entry = registered(&json.value()?).into_iter().rfind(|entry| entry.event == *event && entry.hook == *hook);
+        let entry = registered(&json.value()?)
+            .into_iter()
+            .rfind(|entry| entry.event == *event && entry.hook == *hook);
         json.remove(&entry.context("an entry has moved")?.path())?;
         emptied.push(format!("/hooks/{event}"));
     }

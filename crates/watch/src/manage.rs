@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use tripline_protocol::environment::Environment;
 use tripline_protocol::file::open_regular;
-use tripline_protocol::state::{StateDir, now_ms};
+use tripline_protocol::state::{ClientDir, StateDir, now_ms};
 
 use crate::event::{Body, Event};
 use crate::follow;
@@ -58,7 +58,7 @@ pub fn status(environment: &Environment) -> Result<Vec<ShellStatus>> {
         let waiting = store.state.delivery.outbox.waiting();
         all.extend(store.state.shells.iter().map(|shell| ShellStatus {
             shell_id: shell.id.clone(),
-            client_pid: store.dir.process().map(|(pid, _)| pid),
+            client_pid: store.dir.as_ref().and_then(ClientDir::process).map(|(pid, _)| pid),
             command: shell.command.clone(),
             output_path: shell.path.display().to_string(),
             running: shell.life == Life::Running,

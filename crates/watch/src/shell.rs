@@ -28,6 +28,7 @@ pub enum Life {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shell {
     pub id: String,
+    /// Empty until the client has named it.
     pub path: PathBuf,
     pub command: String,
     pub life: Life,
@@ -53,6 +54,10 @@ impl Shell {
 
     pub fn triggers(&self) -> &[Armed] {
         &self.tail.scanner.triggers
+    }
+
+    pub fn has_path(&self) -> bool {
+        !self.path.as_os_str().is_empty()
     }
 
     /// Whether its output is read. A shell without triggers is only remembered, for `tripline add`.
@@ -83,7 +88,7 @@ impl Shell {
     pub fn next_look(&self) -> Option<u64> {
         let deadlines = self.triggers().iter().filter_map(|armed| armed.deadline);
         match self.missing_since {
-            _ if !self.is_watched() => None,
+            _ if !self.is_watched() || !self.has_path() => None,
             Some(since) => deadlines.chain([since + MISSING_MS]).min(),
             None => deadlines.chain(self.tail.settles_at()).min(),
         }
@@ -92,6 +97,9 @@ impl Shell {
     /// Reads what is new, and queues the matches and timeouts.
     pub fn look(&mut self, bench: &mut Workbench, look: Look, outbox: &mut Outbox) {
         let now = look.now;
+        if !self.has_path() && self.life == Life::Running {
+            return;
+        }
         match self.read(bench, look, outbox, self.is_watched()) {
             Ok(()) => self.missing_since = None,
             Err(error) => {

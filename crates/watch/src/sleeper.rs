@@ -37,7 +37,7 @@ impl Sleeper {
     /// Sleeps until the state or the output of one of these shells changes, or until the time `until`.
     pub fn on_shells(&mut self, store: &Store, which: impl Fn(&Shell) -> bool, until: Option<u64>) {
         let shells = store.state.shells.iter().filter(|shell| shell.is_watched() && which(shell));
-        self.on_files(shells.map(|shell| shell.path.as_path()).chain([store.folder()]), until);
+        self.on_files(shells.map(|shell| shell.path.as_path()).chain(store.folder()), until);
     }
 
     /// Any return means "look again". It may come early.

@@ -134,10 +134,19 @@ impl State {
     }
 
     pub fn note_loss(&mut self, loss: Option<Loss>) {
-        self.lapses.extend(loss.map(|loss| match loss {
-            Loss::Blocked => "another UserPromptSubmit hook blocked a trigger event; it goes with the next prompt or tool call",
-            Loss::Vanished => "a trigger event did not reach the model, and is sent again with the same seq",
-        }.to_owned()));
+        let lapse = match loss {
+            None => return,
+            Some(Loss::Blocked) => {
+                "another hook blocked a trigger event; it goes with the next prompt or tool call"
+            }
+            Some(Loss::Vanished) => {
+                "a trigger event did not reach the model, and is sent again with the same seq"
+            }
+            Some(Loss::GivenUp) => {
+                "the client confirms none of our trigger events, so they are no longer sent again"
+            }
+        };
+        self.lapses.insert(lapse.to_owned());
     }
 
     pub fn wake_at(&self, born: u64) -> Option<u64> {

@@ -23,9 +23,11 @@ const LOCK_RETRY: Duration = Duration::from_micros(200);
 
 /// A change goes `begin`, `stage`, `commit`. A hook writes its output between the last two: a full disk
 /// then shows before anything is said, and a crash repeats an event rather than loses it.
+#[derive(Default)]
 pub struct Store {
     pub state: State,
-    pub dir: ClientDir,
+    /// `None` for a state that lives in this process alone.
+    pub dir: Option<ClientDir>,
     /// The file as this process last saw it. While it stays so, `state` is current, saved or not.
     seen: Vec<u8>,
     staged: Option<Vec<u8>>,
@@ -34,12 +36,12 @@ pub struct Store {
 
 impl Store {
     pub fn new(dir: ClientDir) -> Self {
-        Self { state: State::default(), dir, seen: Vec::new(), staged: None, lock: None }
+        Self { dir: Some(dir), ..Self::default() }
     }
 
     /// Takes the lock and loads the state. False if the watcher has none for this client.
     pub fn begin(&mut self) -> Result<bool> {
-        match File::options().write(true).open(self.path(LOCK)) {
+        match File::options().write(true).open(self.path(LOCK)?) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             lock => self.load(lock.with_context(|| self.failure("lock"))?).map(|()| true),
         }
@@ -47,7 +49,7 @@ impl Store {
 
     /// As [`Store::begin`], with an empty state if there is none.
     pub fn begin_or_create(&mut self) -> Result<()> {
-        self.dir.create()?;
+        self.dir.iter().try_for_each(ClientDir::create)?;
         self.load(self.open_lock(LOCK)?)
     }
 
@@ -60,7 +62,7 @@ impl Store {
             std::thread::sleep(LOCK_RETRY);
         }
         self.lock = Some(lock);
-        let bytes = match fs::read(self.path(STATE)) {
+        let bytes = match fs::read(self.path(STATE)?) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             bytes => bytes.with_context(|| self.failure("read"))?,
         };
@@ -91,7 +93,7 @@ impl Store {
         if self.lock.is_some() {
             let bytes = serde_json::to_vec(&self.state)?;
             if bytes != self.seen {
-                let file = private_file().write(true).create(true).truncate(true).open(self.path(STAGED));
+                let file = private_file().write(true).create(true).truncate(true).open(self.path(STAGED)?);
                 file.and_then(|mut file| file.write_all(&bytes)).with_context(|| self.failure("save"))?;
                 self.staged = Some(bytes);
             }
@@ -103,7 +105,7 @@ impl Store {
     pub fn commit(&mut self) -> Result<()> {
         let _lock = self.lock.take();
         if let Some(bytes) = self.staged.take() {
-            fs::rename(self.path(STAGED), self.path(STATE)).with_context(|| self.failure("save"))?;
+            fs::rename(self.path(STAGED)?, self.path(STATE)?).with_context(|| self.failure("save"))?;
             self.seen = bytes;
         }
         Ok(())
@@ -122,15 +124,15 @@ impl Store {
 
     /// For a seat that nobody will ask for again. If it stays, it goes with the folder.
     pub fn remove_seat(&self, name: &str) {
-        let _ = fs::remove_file(self.path(name));
+        let _ = self.path(name).map(fs::remove_file);
     }
 
     pub fn is_locked(&self) -> bool {
         self.lock.is_some()
     }
 
-    pub fn folder(&self) -> &Path {
-        self.dir.path()
+    pub fn folder(&self) -> Option<&Path> {
+        self.dir.as_ref().map(ClientDir::path)
     }
 
     fn open_lock(&self, name: &str) -> Result<File> {
@@ -138,16 +140,16 @@ impl Store {
             .write(true)
             .create(true)
             .truncate(false)
-            .open(self.path(name))
+            .open(self.path(name)?)
             .with_context(|| self.failure("lock"))
     }
 
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder().join(name)
+    fn path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.folder().context("there is no state folder")?.join(name))
     }
 
     fn failure(&self, verb: &str) -> String {
-        format!("cannot {verb} the watcher's state in {}", self.folder().display())
+        format!("cannot {verb} the watcher's state in {}", self.folder().unwrap_or(Path::new("")).display())
     }
 }
 

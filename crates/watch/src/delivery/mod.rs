@@ -30,7 +30,7 @@ const QUICK_NOTIFICATIONS: u32 = QUICK_WAKE_LIMIT - 2;
 /// Interrupts may stop an agent's calls this often in a row, and a repeated one only the first time.
 const MAX_STOPS: u32 = 3;
 const MAX_RECEIPTS: usize = 16;
-/// An event is sent again at most this often because the transcript lacks it.
+/// Deliveries that vanish are sent again at most this often in a row.
 const MAX_RESENDS: u32 = 3;
 
 /// A delivery that is not yet known to have arrived.
@@ -60,11 +60,13 @@ struct Brake {
     stops: u32,
 }
 
-/// A delivery that went astray. Its events wait again.
+/// A delivery that went astray. Its events wait again, unless it is given up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
     Blocked,
     Vanished,
+    /// So many vanish that the fault is more likely in how we read the client.
+    GivenUp,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -247,9 +249,10 @@ impl Delivery {
     /// What a hook has blocked does not wake again, or it would do so without end.
     fn put_back(&mut self, parcel: Parcel, loss: Loss) -> Option<Loss> {
         self.resends += u32::from(loss == Loss::Vanished);
-        if loss == Loss::Blocked || self.resends <= MAX_RESENDS {
-            self.outbox.put_back(parcel.events, if loss == Loss::Blocked { QUIETLY } else { 0 });
+        if loss == Loss::Vanished && self.resends > MAX_RESENDS {
+            return Some(Loss::GivenUp);
         }
+        self.outbox.put_back(parcel.events, if loss == Loss::Blocked { QUIETLY } else { 0 });
         Some(loss)
     }
 

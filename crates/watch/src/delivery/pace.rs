@@ -56,6 +56,8 @@ pub struct Pace {
     calls_seen: u64,
     /// The last match came with no call before it.
     crowded: bool,
+    /// The wakes of this burst that calls seemed to explain. They count if it turns out to be a flood.
+    excused: u32,
 }
 
 impl Pace {
@@ -73,12 +75,17 @@ impl Pace {
         let called = activity.calls > calls_seen && now <= activity.last_call_at + CALL_EXPLAINS_MS;
         let acted = activity.last_edit > calls_seen || (called && !self.is_spaced(rule));
         self.crowded = !acted || (self.crowded && gap < BURST_GAP_MS);
+        if gap >= BURST_GAP_MS {
+            self.excused = 0;
+        } else if self.crowded {
+            self.wakes = self.wakes.max(rule.free_wakes.min(self.wakes + std::mem::take(&mut self.excused)));
+        }
         !self.crowded
     }
 
     pub fn note_wake(&mut self, rule: Rule, explained: bool, count: u64, now: u64) {
         self.last_wake = Some(now);
-        self.wakes += u32::from(!explained);
+        *if explained { &mut self.excused } else { &mut self.wakes } += 1;
         if count >= FLOOD_COUNT {
             self.wakes = self.wakes.max(rule.free_wakes);
         }

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use tripline_protocol::hook::Hook;
-use tripline_protocol::state::now_ms;
+use tripline_protocol::state::{ClientDir, StateDir, now_ms};
 
+use super::briefing::session_mark;
 use crate::delivery::MAIN;
 use crate::lines::scanner::Workbench;
 use crate::shell::Shell;
@@ -19,11 +20,16 @@ pub const ABORT_MS: u64 = 300;
 /// Prints `abort` and returns, or runs until the module ends it with the turn.
 pub fn run(hook: &Hook) -> Result<()> {
     let started = now_ms();
-    let mut store = Store::new(hook.client_dir()?);
-    let (mut bench, mut sleeper) = (Workbench::default(), Sleeper::default());
-    // The folder must exist to be slept on.
-    store.dir.create()?;
-    while store.dir.is_alive() && store.folder().exists() {
+    // Of two clients that have resumed one session, take the later.
+    let marked_at =
+        |client: &ClientDir| client.mark_path(&session_mark(hook)).metadata().ok()?.modified().ok();
+    let clients = StateDir::locate(&hook.environment)?.clients().into_iter().filter(ClientDir::is_alive);
+    let Some(client) = clients.filter(|client| marked_at(client).is_some()).max_by_key(marked_at) else {
+        return Ok(());
+    };
+    let (mut store, mut bench, mut sleeper) =
+        (Store::new(client.clone()), Workbench::default(), Sleeper::default());
+    while client.is_alive() && client.path().exists() {
         let mut until = None;
         if store.begin()? {
             let (state, now) = (&mut store.state, now_ms());

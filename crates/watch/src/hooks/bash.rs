@@ -1,5 +1,7 @@
 //! What a Bash call says about triggers, and the shell that it started.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -59,6 +61,16 @@ impl BashCall {
     }
 }
 
+/// An older client names a shell's output file only in the text of the call's result, at PostToolBatch.
+pub fn output_path(calls: &[ToolCall], shell: &str) -> Option<PathBuf> {
+    calls.iter().filter(|call| &*call.tool_name == "Bash").find_map(|call| {
+        let Text(result) = serde_json::from_str(call.tool_response.as_deref()?.get()).ok()?;
+        let (_, path) = result.rsplit_once("Output is being written to: ")?;
+        let name = format!("{shell}.output");
+        Some(path[..path.find(&name)? + name.len()].into())
+    })
+}
+
 /// The shell that this input reports, with its declared and standing triggers armed.
 pub fn launch(hook: &Hook, now: u64) -> Result<Option<Launch>> {
     if hook.input.event != HookEvent::PostToolUse || &*hook.input.tool_name != "Bash" {
@@ -77,14 +89,6 @@ pub fn launch(hook: &Hook, now: u64) -> Result<Option<Launch>> {
     });
     declare::add_standing(&mut triggers, &call.command, hook.config(), &mut problems);
     problems.iter().for_each(|problem| hook.report(Cause::Config, problem));
-    if !triggers.is_empty() && path.is_empty() {
-        hook.report(
-            Cause::Client,
-            "the client does not name a background shell's output file, so triggers cannot work",
-        );
-        warnings.push(wording::NOT_ARMED.to_owned());
-        triggers.clear();
-    }
     let held = buffering::holds_output_back(&call.command).filter(|_| !triggers.is_empty());
     warnings.extend(held.map(|why| format!("Warning: {}.", clip(&why, 300))));
     let mut shell = Shell::new(id, path.into(), clip(&call.command, 200), now);

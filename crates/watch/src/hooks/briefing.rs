@@ -31,6 +31,11 @@ pub fn lesson(hook: &Hook) -> Option<String> {
     (starts && form(hook) == Form::Description).then(|| Form::Description.lesson())
 }
 
+/// The module's helper is not told the client's pid, and finds the client's folder by this mark.
+pub fn session_mark(hook: &Hook) -> String {
+    format!("module-{}", &*hook.input.session_id)
+}
+
 pub fn start_session(hook: &Hook) -> Result<()> {
     declare::config_problems(hook.config()).iter().for_each(|problem| hook.report(Cause::Config, problem));
     let wanted =
@@ -42,5 +47,8 @@ pub fn start_session(hook: &Hook) -> Result<()> {
             .with_context(|| format!("cannot export PYTHONUNBUFFERED through {}", path.display()))?;
     }
     StateDir::locate(&hook.environment)?.sweep();
+    if form(hook) == Form::Parameter {
+        hook.client_dir()?.mark(&session_mark(hook))?;
+    }
     Ok(())
 }

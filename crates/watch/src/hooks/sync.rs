@@ -193,6 +193,16 @@ impl Run<'_> {
         if agent == MAIN && abort_lands_in > 0 {
             self.pause(Duration::from_millis(abort_lands_in.min(ABORT_MS)))?;
         }
+        let state = &mut self.store.state;
+        for shell in state
+            .shells
+            .iter_mut()
+            .filter(|shell| !shell.has_path() && state.delivery.owner(&shell.id) == agent)
+        {
+            // A path that cannot be read ends the watch, with a notice.
+            shell.path = bash::output_path(&self.hook.input.tool_calls, &shell.id)
+                .unwrap_or("(no output file named)".into());
+        }
         // No wake reaches a subagent, so its matches cannot wait either.
         self.gather(agent, |shell| agent != MAIN || shell.can_interrupt())?;
         if agent == MAIN {

@@ -48,12 +48,9 @@ pub fn run(hook: &Hook, store: &mut Store, bench: &mut Workbench) -> Result<Repl
         match step(state, agent, open_withins(state, agent) < awaited, now) {
             Step::Deliver => {
                 state.stop_blocks += u32::from(agent == MAIN);
-                return Ok(Reply {
-                    refusal: wording::events(&state.hand_over(agent, true, now)),
-                    ..Reply::default()
-                });
+                return Ok(Reply::go_on(wording::events(&state.hand_over(agent, true, now))));
             }
-            Step::Hold if now < started + LONGEST_HOLD_MS && store.dir.is_alive() => {}
+            Step::Hold if now < started + LONGEST_HOLD_MS && hook.client_is_alive() => {}
             Step::Hold | Step::Pass => break,
         }
         markers.check(&mut store.state, now);

@@ -8,7 +8,7 @@ use tripline_protocol::client::{LONG_TIMEOUT_SECONDS, is_exit_marker};
 use tripline_protocol::fault::Cause;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::platform::has_writer;
-use tripline_protocol::state::now_ms;
+use tripline_protocol::state::{ClientDir, now_ms};
 
 use super::bash;
 use crate::event::{Event, render};
@@ -32,8 +32,11 @@ pub fn run(hook: &Hook) -> Result<bool> {
     let born = now_ms();
     let launch = bash::launch(hook, born)?;
     let armed_here = launch.as_ref().is_some_and(|launch| launch.shell.is_watched());
-    let mut store = Store::new(hook.client_dir()?);
-    let opened = if launch.is_some() { store.begin_or_create().map(|()| true) } else { store.begin() };
+    let mut store = Store::default();
+    let opened = hook.client_dir().and_then(|dir| {
+        store = Store::new(dir);
+        if launch.is_some() { store.begin_or_create().map(|()| true) } else { store.begin() }
+    });
     if let Some(launch) = launch {
         store.state.register(launch.shell, &hook.input.agent_id);
     }
@@ -83,8 +86,8 @@ impl Waiter<'_> {
             (Workbench::default(), Sleeper::default(), ExitMarkers::default());
         let mut renew_at = self.born + LIFETIME_MS;
         loop {
-            if !self.store.dir.is_alive() {
-                self.store.dir.remove();
+            if !self.hook.client_is_alive() {
+                self.store.dir.iter().for_each(ClientDir::remove);
                 return Ok(false);
             }
             match self.store.begin() {
@@ -109,9 +112,8 @@ impl Waiter<'_> {
                 self.leave_seat();
                 return self.store.save().map(|()| false);
             }
-            match self.store.save() {
-                Ok(()) => {}
-                Err(error) => self.note_unsaved(&error),
+            if let Err(error) = self.store.save() {
+                self.note_unsaved(&error);
             }
             let until = [wake_at, self.store.state.next_look()].into_iter().flatten().min();
             sleeper.on_shells(&self.store, |_| true, until);

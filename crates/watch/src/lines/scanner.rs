@@ -229,10 +229,13 @@ fn with_trigger(triggers: &[Armed], sink: &mut impl Sink) -> impl FnMut(Hit) {
 
 /// The line, or of a long one the part around byte `at`.
 fn excerpt(line: &str, at: usize) -> String {
-    let before = line[..at].char_indices().rev().map(|(start, _)| start).nth(MATCHED_CHARS / 4);
     let line = line.trim_end();
+    if line.len() <= MATCHED_CHARS {
+        return line.to_owned();
+    }
+    let before = (0..at).rev().filter(|&start| line.is_char_boundary(start)).nth(MATCHED_CHARS / 4);
     match before.filter(|&start| start > 0 && line.chars().nth(MATCHED_CHARS).is_some()) {
-        Some(start) => format!("…{}", clip(line.get(start..).unwrap_or_default(), MATCHED_CHARS)),
+        Some(start) => format!("…{}", clip(&line[start..], MATCHED_CHARS)),
         None => clip(line, MATCHED_CHARS),
     }
 }

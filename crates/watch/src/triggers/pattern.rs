@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow, ensure};
 use memchr::{memchr2, memrchr2};
-use regex::{Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 use regex_syntax::ParserBuilder;
 use tripline_protocol::text::clip;
 
@@ -26,7 +26,7 @@ pub struct Pattern {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Found {
     pub line: Range<usize>,
-    /// Where in the block the match starts.
+    /// The byte of the block at which the match starts.
     pub at: usize,
 }
 
@@ -60,14 +60,16 @@ impl Pattern {
     }
 
     pub fn is_match(&self, text: &str) -> bool {
-        self.regex.is_match(text)
+        self.regex.is_match(text.as_bytes())
     }
 
     /// Reports each matching line of a cleaned block, in order. An empty line never matches.
     pub fn find_lines(&self, block: &str, mut report: impl FnMut(Found)) {
         let mut report = |found: Found| {
             let line = &block[found.line.clone()];
-            if !line.is_empty() && !self.unless.as_ref().is_some_and(|unless| unless.is_match(line)) {
+            if !line.is_empty()
+                && !self.unless.as_ref().is_some_and(|unless| unless.is_match(line.as_bytes()))
+            {
                 report(found);
             }
         };
@@ -75,7 +77,7 @@ impl Pattern {
         // crosses a line end (`\s`, `[^x]`) proves nothing and may recur, so from there on go line by line.
         let mut from = 0;
         while !self.line_by_line && from < block.len() {
-            let Some(found) = self.regex.find_at(block, from) else { return };
+            let Some(found) = self.regex.find_at(block.as_bytes(), from) else { return };
             let line = line_around(block, found.start());
             if found.end() > line.end {
                 from = line.start;
@@ -87,7 +89,7 @@ impl Pattern {
         while from < block.len() {
             let line = line_around(block, from);
             from = line.end + 1;
-            if let Some(found) = self.regex.find(&block[line.clone()]) {
+            if let Some(found) = self.regex.find(&block.as_bytes()[line.clone()]) {
                 report(Found { at: line.start + found.start(), line });
             }
         }
@@ -138,7 +140,7 @@ mod tests {
         ) {
             let mut found = Vec::new();
             Pattern::new(source).unwrap().find_lines(&block, |hit| found.push(&block[hit.line]));
-            let plain = Regex::new(source).unwrap();
+            let plain = regex::Regex::new(source).unwrap();
             let expected: Vec<_> = block.split(['\n', '\r']).filter(|l| !l.is_empty() && plain.is_match(l)).collect();
             prop_assert_eq!(found, expected);
         }

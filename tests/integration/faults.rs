@@ -1,0 +1,250 @@
+//! Bad input, broken state, crowds and kills.
+
+use std::fs;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::world::{GUARD, Process, WATCH, World, count, matched, until};
+
+const HOOKS: [(&str, &[&str]); 4] = [(GUARD, &[]), (GUARD, &["--hold"]), (WATCH, &[]), (WATCH, &["--wait"])];
+
+#[test]
+fn case_13_bad_stdin_or_flags_are_named_and_block_nothing() {
+    let world = World::new();
+    for (program, flags) in HOOKS {
+        for (input, cause) in [
+            (&b""[..], "is empty"),
+            (b"\xff[", "not a JSON object"),
+            (b"{\"a\":", "EOF"),
+            (b"{\"cwd\":1}", "line 1 column"),
+        ] {
+            let ran = world.start(program, flags, input).finish();
+            assert!(ran.field("permissionDecision").is_empty() && ran.stderr.contains(cause), "{ran:?}");
+        }
+        let ran = world.start(program, &[flags, &["--wiat"]].concat(), "{}").finish();
+        assert!(ran.field("systemMessage").contains("--wiat"));
+        for flag in ["--help", "--version"] {
+            assert!(world.start(program, &[flag], "").finish().stdout.contains("tripline-"));
+        }
+    }
+}
+
+#[test]
+fn case_13_a_broken_config_and_no_state_folder_block_no_captured_input() {
+    let world = World::new();
+    world.config("[guard\n= 1");
+    world.write("state", "a file where the folder should be");
+    for file in fs::read_dir(crate::world::data("payloads")).unwrap() {
+        let name = file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
+        for (program, flags) in HOOKS {
+            let ran = world
+                .start(program, flags, world.payload(&name, json!({"prompt_id": ""})).to_string())
+                .finish();
+            assert_eq!(
+                (ran.field("decision"), ran.field("permissionDecision")),
+                Default::default(),
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn with_no_state_folder_the_first_event_still_comes_and_says_that_it_is_the_last() {
+    let world = World::new();
+    world.write("state", "a file where the folder should be");
+    let armed = world.arm("b1", json!([{"pattern": "READY"}]));
+    assert!(
+        armed.field("systemMessage").contains("cannot use the state folder")
+            && armed.field("additionalContext").contains("could not arm")
+    );
+    world.append("b1", "READY\n");
+    let events = world
+        .start(WATCH, &["--wait"], world.launch("b1", json!([{"pattern": "READY"}])).to_string())
+        .finish()
+        .events();
+    assert!(matched(&events) == ["READY"] && events[0]["notice"].as_str().unwrap().contains("cannot save"));
+    assert_eq!(world.waiter().finish().code, Some(0));
+}
+
+#[test]
+fn case_14_corrupt_state_warns_once_and_never_blocks_a_stop() {
+    let world = World::new();
+    world.arm("b1", json!([{"pattern": "x"}]));
+    fs::write(world.client_dir().join("watch.json"), "{\"shells\":[{\0").unwrap();
+    let stops = [(); 10].map(|()| world.hook("Stop", json!({"stop_hook_active": true})));
+    assert!(stops.iter().all(|stop| stop.field("decision").is_empty()));
+    assert_eq!(stops.iter().filter(|stop| stop.field("systemMessage").contains("corrupt")).count(), 1);
+    assert!(world.hook("PostToolBatch", json!({})).field("additionalContext").contains("lost its state"));
+}
+
+#[test]
+fn a_running_waiter_restores_corrupt_state() {
+    let world = World::new();
+    world.write("b1", "");
+    let mut waiter = world.arm_waiter("b1", json!([{"pattern": "READY"}]));
+    waiter.stays_for(100);
+    fs::write(world.client_dir().join("watch.json"), "junk").unwrap();
+    world.append("b1", "READY\n");
+    assert_eq!(matched(&waiter.finish().events()), ["READY"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_delays_events_but_neither_loses_nor_multiplies_them() {
+    let world = World::new();
+    world.arm("b1", json!([{"pattern": "READY", "context": 0}]));
+    let staged = world.client_dir().join("watch.new");
+    std::os::unix::fs::symlink("/dev/full", &staged).unwrap();
+    world.append("b1", "READY\n");
+    let prompt = world.hook("UserPromptSubmit", json!({}));
+    assert!(prompt.events().is_empty() && prompt.field("systemMessage").contains("No space left"));
+    assert_eq!(world.waiter().finish().code, Some(0));
+    fs::remove_file(staged).unwrap();
+    assert_eq!(matched(&world.hook("PostToolBatch", json!({})).events()), ["READY"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn state_is_private_and_ids_do_not_escape_it() {
+    use std::os::unix::fs::{MetadataExt, chown};
+    let world = World::new().with("CLAUDE_PID", "");
+    let mut launch = world.launch("../../shell", json!([{"pattern": "x"}]));
+    (launch["session_id"], launch["agent_id"]) = ("../../session".into(), "../../agent".into());
+    world.start(WATCH, &[], launch.to_string()).finish();
+    let files = fs::read_dir(world.client_dir()).unwrap().map(|entry| entry.unwrap().path());
+    assert!(
+        files
+            .chain([world.client_dir(), world.path("state")])
+            .all(|path| path.metadata().unwrap().mode() & 0o077 == 0)
+    );
+    assert_eq!(fs::read_dir(world.path("")).unwrap().count(), 3);
+
+    // Only root can give a folder away. For anyone else, the root folder is someone else's.
+    let foreign =
+        if chown(world.path("state"), Some(12345), None).is_ok() { world.path("state") } else { "/".into() };
+    let world = world.with("TRIPLINE_STATE_DIR", foreign.to_str().unwrap());
+    assert!(
+        world.arm("b1", json!([{"pattern": "x"}])).field("systemMessage").contains("owned by another user")
+    );
+}
+
+#[test]
+fn case_19_twenty_hooks_at_once_leave_one_waiter_and_give_one_wake() {
+    let world = World::new();
+    world.write("b1", "");
+    let launch = world.launch("b1", json!([{"pattern": "READY"}])).to_string();
+    let mut waiters: Vec<_> = (0..20).map(|_| world.start(WATCH, &["--wait"], &launch)).collect();
+    until("one is left", || {
+        waiters.iter_mut().map(Process::is_running).filter(|&running| running).count() == 1
+    });
+    world.append("b1", "READY\n");
+    let events: Vec<_> = waiters.into_iter().flat_map(|waiter| waiter.finish().events()).collect();
+    assert_eq!(matched(&events), ["READY"]);
+}
+
+#[test]
+fn fifty_shells_that_start_at_once_are_all_heard() {
+    let world = World::new();
+    let start = |n| {
+        world.write(&format!("b{n}"), format!("READY {n}\n"));
+        world.start(WATCH, &[], world.launch(&format!("b{n}"), json!([{"pattern": "READY"}])).to_string())
+    };
+    (0..50).map(start).collect::<Vec<_>>().into_iter().for_each(|hook| assert_eq!(hook.finish().stderr, ""));
+    let mut events = Vec::new();
+    while events.len() < 50 {
+        events.extend(world.deliver(&world.waiter().finish()));
+    }
+    assert_eq!(matched(&events).into_iter().collect::<std::collections::HashSet<_>>().len(), events.len());
+}
+
+#[test]
+fn cases_20_and_21_ten_clients_share_a_state_folder_and_each_waiter_ends_with_its_own() {
+    let home = World::new();
+    let stranger = home.bystander();
+    let stale = home.write(
+        &format!("state/pid-{}-1/watch.json", stranger.child.id()),
+        json!({"waiter": stranger.child.id()}).to_string(),
+    );
+    let mut sessions: Vec<_> = (0..10)
+        .map(|_| {
+            let client = home.bystander();
+            let world = World::new()
+                .with("TRIPLINE_STATE_DIR", home.path("state").to_str().unwrap())
+                .with("CLAUDE_PID", &client.child.id().to_string());
+            world.arm("b1", json!([{"pattern": "READY"}]));
+            (world.waiter(), world, client)
+        })
+        .collect();
+    let (waiter, _world, client) = sessions.remove(0);
+    client.kill();
+    assert_eq!(waiter.finish().code, Some(0));
+    for (n, (waiter, world, _client)) in sessions.into_iter().enumerate() {
+        world.append("b1", format!("READY {n}\n"));
+        assert_eq!(matched(&waiter.finish().events()), [format!("READY {n}")]);
+    }
+    let mut stranger = stranger;
+    assert!(stranger.is_running() && !stale.exists());
+}
+
+/// Kills hooks and waiters at seeded points, as a client that drops a killed hook's output would see it.
+fn kill_at_random(kills: u32) {
+    let world = World::new();
+    world.arm("b1", json!([{"pattern": "^E", "context": 0}]));
+    let (mut state, mut written, mut killed, mut events) = (1_u64, 0, 0, Vec::new());
+    let mut random = |below: u64| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) % below
+    };
+    let mut take = |ran: crate::world::Ran| {
+        let shown = match ran.code {
+            Some(2) => world.deliver(&ran),
+            Some(0) => ran.events(),
+            _ => Vec::new(),
+        };
+        world.append("transcript", format!("{}\n", json!({"content": json!(shown).to_string()})));
+        events.extend(shown);
+        count(&events)
+    };
+    let edit = json!({"tool_name": "Edit"});
+    while killed < kills {
+        world.hook("PreToolUse", edit.clone());
+        for _ in 0..random(3) {
+            written += 1;
+            world.append("b1", format!("E {written}\n"));
+        }
+        let (process, lifetime) = match random(3) {
+            0 => (world.waiter(), 60_000),
+            1 => (world.start(WATCH, &[], world.payload("PostToolBatch", json!({})).to_string()), 5_000),
+            _ => (world.start(WATCH, &[], world.payload("UserPromptSubmit", json!({})).to_string()), 5_000),
+        };
+        std::thread::sleep(Duration::from_micros(random(lifetime)));
+        let ran = process.kill();
+        killed += u32::from(ran.code.is_none());
+        take(ran);
+    }
+    until("every match has come", || {
+        world.hook("PreToolUse", edit.clone());
+        take(world.hook("UserPromptSubmit", json!({}))) >= written
+    });
+    events.sort_by_key(|event| event["seq"].as_u64());
+    let next = |next: u64, event: &Value| {
+        assert_eq!(event["line"], next, "{event}");
+        next + event["count"].as_u64().unwrap_or(1)
+    };
+    assert_eq!(events.iter().fold(1, next), written + 1);
+}
+
+#[test]
+#[cfg(unix)]
+fn sixty_kills_lose_and_repeat_nothing() {
+    kill_at_random(60);
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "takes a minute: cargo test --release --test integration -- --ignored"]
+fn a_thousand_kills_lose_and_repeat_nothing() {
+    kill_at_random(1000);
+}
