@@ -82,20 +82,36 @@ def test_an_interrupt_cuts_in_behind_a_queued_notification():
         assert rig.heard('"matchedLine":"FATAL"', 8) and lines(rig) == ["NEWS", "FATAL"]
 
 
-@pytest.mark.parametrize("why", ["guarded", "agent", "workflow", "2.1.232"])
+@pytest.mark.parametrize("why", ["guarded", "foreground agent", "2.1.232"])
 def test_no_abort_where_work_would_be_lost_or_modules_are_missing(why):
-    work = {
-        "agent": call("Agent", description="d", prompt="SUBAGENT work", run_in_background=False),
-        "workflow": call("Workflow", script=WORKFLOW),
-    }
-    wait = call("Bash", command="sleep 5; echo slept")
-    model = steps([FATAL], [work[why], wait] if why in work else [wait], subagent_seconds=4)
+    agent = call("Agent", description="d", prompt="SUBAGENT work", run_in_background=False)
+    work = agent if why == "foreground agent" else call("Bash", command="sleep 4; echo work finished")
     options = {"guarded": {"env": GUARDED}, "2.1.232": {"version": why}}.get(why, {})
-    with installed(model, **options) as rig:
+    with installed(steps([FATAL], [work], subagent_seconds=4), **options) as rig:
         rig.start("go")
         wait_idle(rig, 2)
         release(rig, "go")
         heard = rig.heard('"matchedLine"')
-        assert heard and not [at for at in rig.turn_ends() if at < heard.at]
-        assert why not in work or rig.heard("subagent finished")
+        assert heard and "finished" in heard.news and not [at for at in rig.turn_ends() if at < heard.at]
         assert lines(rig) == ["FATAL ERROR: heap"]
+
+
+@pytest.mark.parametrize("kind", ["agent", "workflow"])
+def test_background_work_survives_an_abort(mode, kind):
+    work = (
+        call("Agent", description="d", prompt="SUBAGENT work") if kind == "agent" else call("Workflow", script=WORKFLOW)
+    )
+    main = steps([FATAL, work], [call("Bash", command="sleep 30")])
+
+    def model(request):
+        if not request.from_subagent:
+            return main(request)
+        return (
+            [say(f"saw {request.news[:20]}")] if turn_of(request) else [call("Bash", command="sleep 4; echo all of it")]
+        )
+
+    with installed(model, mode=mode) as rig:
+        rig.start("go")
+        wait_idle(rig, 2)
+        release(rig, "go")
+        assert rig.heard('"matchedLine"', 15) and rig.heard("saw all of it")

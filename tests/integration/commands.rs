@@ -29,6 +29,17 @@ fn scan_reads_stdin_and_exits_as_grep_does() {
 }
 
 #[test]
+fn a_file_large_enough_to_be_mapped_scans_as_a_stream_does() {
+    let world = World::new();
+    let log: String = (0..340).map(|n| format!("E {n}\n{}\n", "x".repeat(50_000 + n))).collect();
+    world.write("project/-", "the name of stdin");
+    world.write("project/log", &log);
+    let scan =
+        |file| world.start(TRIPLINE, &["scan", file, "-e", "^E", "--context", "1"], &log).finish().stdout;
+    assert_eq!((scan("log").replace(":\"log\"", ":\"-\""), scan("log").lines().count()), (scan("-"), 340));
+}
+
+#[test]
 fn watch_survives_a_late_file_truncation_and_rotation() {
     let world = World::new();
     let mut watcher = world.start(TRIPLINE, &["watch", "logs/app", "-e", "^E", "--shell-id", "app"], "");

@@ -4,15 +4,20 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use tripline_protocol::file::open_regular;
 use tripline_watch::event::Event;
-use tripline_watch::follow;
+use tripline_watch::follow::{self, Source};
 
 use crate::cli::{TriggerFlags, WaitFlags};
 use crate::terminal;
 
 /// True if anything matched.
 pub fn scan(file: &Path, flags: &TriggerFlags) -> Result<bool> {
-    let (triggers, source) = (flags.triggers(&WaitFlags::default(), None)?, terminal::input(file)?);
+    let triggers = flags.triggers(&WaitFlags::default(), None)?;
+    let source = match open_regular(file) {
+        Ok(regular) if file != Path::new("-") => Source::Finished(regular),
+        _ => Source::Stream(terminal::input(file)?),
+    };
     let mut output = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let events = follow::scan(source, &file.to_string_lossy(), triggers, |event: &Event| {
         writeln!(output, "{}", event.to_json())

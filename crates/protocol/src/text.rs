@@ -71,14 +71,12 @@ fn steers_terminal(c: char) -> bool {
 
 fn escape(text: &str, unsafe_char: impl Fn(char) -> bool) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if unsafe_char(c) {
-            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
-        } else {
-            escaped.push(c);
-        }
+    let mut copied = 0;
+    for (at, c) in text.char_indices().filter(|&(_, c)| unsafe_char(c)) {
+        let _ = write!(escaped, "{}\\u{:04x}", &text[copied..at], u32::from(c));
+        copied = at + c.len_utf8();
     }
-    escaped
+    escaped + &text[copied..]
 }
 
 /// The first `most` characters, with `…` where more were cut.

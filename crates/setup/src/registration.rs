@@ -71,7 +71,7 @@ pub const ENTRIES: [Entry; 20] = [
     entry("PreToolUse", Role::Hold, Some("Task|Agent|Workflow|Monitor|CronCreate|ScheduleWakeup"), false),
     entry("PreToolUse", Role::Sync, None, false),
     entry("PostToolUse", Role::Hold, Some("Task|Agent|Workflow|Skill|SendMessage|Bash|TaskStop"), true),
-    entry("PostToolUse", Role::Sync, Some("Bash|TaskStop|KillShell|Workflow"), false),
+    entry("PostToolUse", Role::Sync, Some("Bash|TaskStop|KillShell"), false),
     entry("PostToolUse", Role::Waiter, Some("Bash"), true),
     entry("PostToolBatch", Role::Sync, None, false),
     entry("SubagentStart", Role::Hold, None, false),

@@ -1,7 +1,7 @@
 //! Triggers on any file, with no client: every match becomes an event, unthrottled.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Instant;
 
@@ -12,6 +12,7 @@ use tripline_protocol::state::now_ms;
 
 use crate::event::{Event, LAST_LINES, Timeout};
 use crate::lines::context::Hit;
+use crate::lines::mapped;
 use crate::lines::scanner::{Armed, Scanner, Workbench};
 use crate::lines::tail::{self, Look, Tail};
 use crate::sleeper::Sleeper;
@@ -44,9 +45,16 @@ impl<F: FnMut(&Event) -> io::Result<()>> Emitter<'_, F> {
     }
 }
 
+/// What [`scan`] reads.
+pub enum Source {
+    /// A regular file that nothing will truncate.
+    Finished(File),
+    Stream(Box<dyn Read>),
+}
+
 /// Emits the events of a finished stream, and returns their number.
 pub fn scan(
-    source: impl Read,
+    source: Source,
     shell: &str,
     triggers: Vec<Trigger>,
     emit: impl FnMut(&Event) -> io::Result<()>,
@@ -55,8 +63,16 @@ pub fn scan(
     triggers.into_iter().for_each(|trigger| scanner.arm(trigger, 0));
     let emitter = std::cell::RefCell::new(Emitter { shell, emit, sent: 0, most: u64::MAX, outcome: Ok(()) });
     let sink = &mut |armed: &Armed, hit: Hit| emitter.borrow_mut().hit(armed, hit);
-    let (_, unfinished) =
-        tail::scan_stream(source, &mut scanner, bench, 0, sink, || emitter.borrow().is_open())?;
+    let go_on = || emitter.borrow().is_open();
+    let source = match source {
+        Source::Stream(stream) => stream,
+        Source::Finished(mut file) => {
+            let rest = mapped::scan(&file, &mut scanner, bench, sink, go_on)?;
+            file.seek(SeekFrom::Start(rest))?;
+            Box::new(file)
+        }
+    };
+    let (_, unfinished) = tail::scan_stream(source, &mut scanner, bench, 0, sink, go_on)?;
     scanner.pause(&unfinished, bench, 0, sink)?;
     let Emitter { sent, outcome, .. } = emitter.into_inner();
     Ok(outcome.map(|()| sent)?)

@@ -10,7 +10,7 @@ use tripline_protocol::file::open_regular;
 use tripline_protocol::state::{ClientDir, StateDir, now_ms};
 
 use crate::event::{Body, Event};
-use crate::follow;
+use crate::follow::{self, Source};
 use crate::lines::scanner::Workbench;
 use crate::lines::tail::Look;
 use crate::shell::{Life, Shell};
@@ -101,12 +101,17 @@ pub fn add(environment: &Environment, id: &str, triggers: Vec<Trigger>) -> Resul
 
     let mut earlier = Earlier::default();
     let bare = triggers.into_iter().map(Trigger::without_context).collect();
-    earlier.count = follow::scan(open_regular(&path)?.take(length), id, bare, |event: &Event| {
-        if let Body::Match { line, text, .. } = &event.body {
-            earlier.last = Some((*line, text.clone()));
-        }
-        Ok(())
-    })?;
+    earlier.count = follow::scan(
+        Source::Stream(Box::new(open_regular(&path)?.take(length))),
+        id,
+        bare,
+        |event: &Event| {
+            if let Body::Match { line, text, .. } = &event.body {
+                earlier.last = Some((*line, text.clone()));
+            }
+            Ok(())
+        },
+    )?;
     Ok(earlier)
 }
 

@@ -14,7 +14,7 @@ use crate::shell::Shell;
 use crate::store::Store;
 
 /// File events are missing or late on some systems and mounts, so a sleep never lasts longer.
-const TICK: Duration = Duration::from_millis(500);
+const TICK: Duration = Duration::from_secs(1);
 /// The same, where asking for file events has failed.
 const BLIND_TICK: Duration = Duration::from_millis(100);
 /// Between looks, so that a chatty file is read in batches and others get their turn at the lock.

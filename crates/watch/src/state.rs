@@ -33,9 +33,9 @@ pub struct State {
     pub in_guarded_turn: bool,
     /// The times in a row that we kept the turn from ending.
     pub stop_blocks: u32,
-    pub subagents: BTreeSet<String>,
-    /// The client had agents or workflows running at the last Stop, or has started one since.
-    pub detached_work: bool,
+    /// The main agent's present calls may include a foreground agent, which an abort would end.
+    /// Background agents and workflows survive one.
+    pub in_agent_call: bool,
     /// The last time that the client was about to deliver its queue.
     pub boundary_at: u64,
     pub aborted_at: u64,
@@ -82,9 +82,7 @@ impl State {
 
     /// Brings the state in line with what the client lists as running at the main agent's Stop.
     pub fn reconcile(&mut self, running: &[BackgroundTask]) {
-        self.detached_work = running.iter().any(|task| &*task.kind != "shell");
-        if !self.detached_work {
-            self.subagents.clear();
+        if running.iter().all(|task| &*task.kind == "shell") {
             self.delivery.dismiss(|_| true);
         }
         for shell in self.shells.iter_mut().filter(|shell| self.delivery.owner(&shell.id) == MAIN) {

@@ -57,6 +57,6 @@ pub fn run(hook: &Hook) -> Result<()> {
 /// From when on the turn may be aborted. The next turn must start by itself, so a wake must be in the
 /// client's queue, and not about to be delivered.
 fn abort_at(state: &State, turn_started: u64) -> Option<u64> {
-    let loses_work = state.guarded || state.detached_work || !state.subagents.is_empty();
+    let loses_work = state.guarded || state.in_agent_call;
     (state.delivery.is_in_flight() && !loses_work).then(|| turn_started.max(state.boundary_at) + ABORT_MS)
 }

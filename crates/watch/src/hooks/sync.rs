@@ -93,15 +93,14 @@ impl Run<'_> {
         }
         match (input.event, &*input.tool_name) {
             (HookEvent::SessionEnd, _) => self.hook.end_session()?,
-            (HookEvent::SubagentStart, _) => {
+            (HookEvent::PostToolUse, "Bash") | (HookEvent::SubagentStart | HookEvent::Other, _) => {}
+            // Noted even with no shell yet: another call of this batch may start one.
+            (HookEvent::PreToolUse, "Agent" | "Task" | "Skill") if agent == MAIN => {
                 self.store.begin_or_create()?;
-                self.store.state.subagents.insert(agent.to_owned());
+                self.follow_session();
+                self.store.state.in_agent_call = true;
+                return self.before_call(agent);
             }
-            (HookEvent::PostToolUse, "Workflow") => {
-                self.store.begin_or_create()?;
-                self.store.state.detached_work = true;
-            }
-            (HookEvent::PostToolUse, "Bash") | (HookEvent::Other, _) => {}
             _ if !self.begin()? => {}
             (HookEvent::UserPromptSubmit, _) => return Ok(self.prompt()),
             (HookEvent::PreToolUse, _) => return self.before_call(agent),
@@ -206,6 +205,7 @@ impl Run<'_> {
         // No wake reaches a subagent, so its matches cannot wait either.
         self.gather(agent, |shell| agent != MAIN || shell.can_interrupt())?;
         if agent == MAIN {
+            self.store.state.in_agent_call = false;
             self.store.state.delivery.note_batch_end(now_ms());
             self.note_boundary(now_ms());
         }
@@ -223,7 +223,6 @@ impl Run<'_> {
         let Stopped { task_id, shell_id } = self.hook.input.tool_input()?;
         let (id, state, now) =
             (if task_id.is_empty() { shell_id } else { task_id }, &mut self.store.state, now_ms());
-        state.subagents.remove(&*id);
         state.delivery.dismiss(|stopped| stopped == &*id);
         if let Some(shell) = state.shell(&id) {
             shell.tail.scanner.triggers.iter_mut().for_each(|armed| armed.deadline = None);

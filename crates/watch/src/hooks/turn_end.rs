@@ -63,7 +63,6 @@ pub fn run(hook: &Hook, store: &mut Store, bench: &mut Workbench) -> Result<Repl
     if agent == MAIN {
         store.state.in_guarded_turn = false;
     } else {
-        store.state.subagents.remove(agent);
         store.state.delivery.dismiss(|stopped| stopped == agent);
         store.remove_seat(&format!("turn-end{}.lock", file_name(agent)));
     }

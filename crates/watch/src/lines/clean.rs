@@ -5,8 +5,10 @@
 
 use std::borrow::Cow;
 
-use bstr::ByteSlice;
+use encoding_rs::UTF_8;
 use memchr::memchr3;
+
+use super::survey::{is_control, survey};
 
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
@@ -15,8 +17,14 @@ const BELL: u8 = 0x07;
 /// Removes escapes and control characters, and replaces bad UTF-8. Every `\n` and `\r` is kept, and a
 /// jump of the cursor to a line's start becomes `\r`. `scratch` is working space.
 pub fn clean<'a>(raw: &'a [u8], scratch: &'a mut Vec<u8>) -> Cow<'a, str> {
-    if !has_control(raw) {
-        return raw.to_str_lossy();
+    clean_and_count(raw, scratch).0
+}
+
+/// [`clean`], and the number of `\n`s.
+pub fn clean_and_count<'a>(raw: &'a [u8], scratch: &'a mut Vec<u8>) -> (Cow<'a, str>, u64) {
+    let found = survey(raw);
+    if !found.has_control {
+        return (decode(raw), found.newlines);
     }
     scratch.clear();
     let mut rest = raw;
@@ -31,17 +39,14 @@ pub fn clean<'a>(raw: &'a [u8], scratch: &'a mut Vec<u8>) -> Cow<'a, str> {
         }
     }
     scratch.extend_from_slice(rest);
-    if has_control(scratch) {
-        scratch.retain(|&byte| !has_control(&[byte]));
+    if survey(scratch).has_control {
+        scratch.retain(|&byte| !is_control(byte));
     }
-    scratch.to_str_lossy()
+    (decode(scratch), found.newlines)
 }
 
-/// Whether any byte is below space, other than `\t` to `\r`. Written as minimums, which compile to SIMD.
-fn has_control(bytes: &[u8]) -> bool {
-    let least = |(low, high): (u8, u8), &byte: &u8| (low.min(byte), high.min(byte.wrapping_sub(b'\r' + 1)));
-    let (low, high) = bytes.iter().fold((u8::MAX, u8::MAX), least);
-    low < b'\t' || high < b' ' - (b'\r' + 1)
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode_without_bom_handling(bytes).0
 }
 
 fn next_special(bytes: &[u8]) -> Option<usize> {

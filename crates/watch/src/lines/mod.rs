@@ -1,7 +1,9 @@
-//! From a program's bytes to matches with their context. Only `tail` does I/O.
+//! From a program's bytes to matches with their context. Only `tail` and `mapped` do I/O.
 
 pub mod clean;
 pub mod context;
+pub mod mapped;
 pub mod scanner;
+mod survey;
 pub mod tail;
 pub mod trace;

@@ -8,7 +8,7 @@ use memchr::{memchr_iter, memchr2, memrchr2};
 use serde::{Deserialize, Serialize};
 use tripline_protocol::text::clip;
 
-use super::clean::clean;
+use super::clean::clean_and_count;
 use super::context::{Hit, Match, Window};
 use crate::triggers::Trigger;
 use crate::triggers::pattern::{Found, Pattern, line_around};
@@ -152,7 +152,7 @@ impl Scanner {
             false => Ok(None),
         });
         let patterns = patterns.collect::<Result<Vec<_>>>()?;
-        let mut text = clean(raw, &mut bench.scratch);
+        let (mut text, newlines) = clean_and_count(raw, &mut bench.scratch);
         // The marks show the cuts, and keep `^` and `$` from matching at them.
         if self.continued {
             text.to_mut().insert(0, '…');
@@ -168,6 +168,7 @@ impl Scanner {
         }
         found.sort_by_key(|(found, ..)| found.line.start);
         self.walk(&text, found, now, sink);
+        self.newlines += newlines;
         self.continued = end == End::Cut || (self.continued && end == End::Pause);
         Ok(())
     }
@@ -176,11 +177,11 @@ impl Scanner {
     fn walk(&mut self, text: &str, found: Vec<(Found, u32, usize)>, now: u64, sink: &mut impl Sink) {
         let Self { triggers, window, newlines, continued, .. } = self;
         let sink = &mut with_trigger(triggers, sink);
-        let mut counted = 0;
+        let (mut counted, mut number) = (0, *newlines + 1);
         let mut number_at = |at: usize| {
-            *newlines += memchr_iter(b'\n', &text.as_bytes()[counted..at]).count() as u64;
+            number += memchr_iter(b'\n', &text.as_bytes()[counted..at]).count() as u64;
             counted = at;
-            *newlines + 1
+            number
         };
         // The rest of a cut line is not a line that follows it.
         let mut next = if *continued { line_around(text, 0).end + 1 } else { 0 };
@@ -197,7 +198,6 @@ impl Scanner {
                 window.open(Match { trigger, number, text, context, at: now }, sink);
             }
         }
-        number_at(text.len());
     }
 }
 

@@ -1,0 +1,77 @@
+"""What the model sees in the real client, against the scripted model."""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+import time
+from collections.abc import Iterator
+
+from measure import Bench, Row, ms, ratio
+from rig import Block, Request, Rig, call, say, steps
+from support import INTERRUPT, MODES, after, background, installed, release, slowly, wait_idle
+
+WORDS = [f"{first}{second}x" for first, second in itertools.product("ghijk", "mnp")]
+
+
+def rows(_: Bench) -> Iterator[Row]:
+    for mode in ("tui", "stream"):
+        work = f"Line written to model request, {mode}, context on"
+        yield ratio(work, latency(mode, monitor=False), "Monitor", latency(mode, monitor=True), 0.5)
+    for during in ("command", "answer"):
+        worst = max(interrupt(mode, during) for mode in MODES)
+        yield Row(f"Interrupt during a 9 s {during}, slowest of three modes", ms(worst), target="< 1 s", met=worst < 1)
+    bare, hooked = (statistics.median(each) for each in zip(*((tool_call(False), tool_call(True)) for _ in range(3))))
+    yield Row(
+        "A Bash call, request to request, all hooks on", ms(hooked), f"no hooks, {ms(bare)}", f"+{ms(hooked - bare)}"
+    )
+
+
+def latency(mode: str, monitor: bool) -> float:
+    """The median of 15 lines. Each wake gets a tool call, so that neither side is throttled."""
+    watch = call("Monitor", description="log", timeout_ms=300_000, command="tail -F log | grep --line-buffered ALERT")
+    set_up = [[call("ToolSearch", query="select:Monitor")], [watch]]
+    if not monitor:
+        set_up = [[background("sleep 300", {"pattern": "ALERT"})]]
+    opening = steps(*set_up)
+
+    def model(request: Request) -> list[Block]:
+        return [call("Bash", command="true")] if "ALERT line" in request.news else opening(request)
+
+    with Rig(model, mode=mode) if monitor else installed(model, mode=mode) as rig:
+        log = rig.project / "log"
+        log.touch()
+        rig.start("go")
+        wait_idle(rig, len(set_up) + 1)
+        log = log if monitor else next(rig.tmp.rglob("*.output"))
+        delays = []
+        for word in WORDS:
+            time.sleep(1.5)
+            written = time.time()
+            with log.open("a") as file:
+                file.write(f"ALERT line {word}\n")
+            heard = rig.heard(f"ALERT line {word}")
+            assert heard
+            delays.append(heard.at - written)
+    return statistics.median(delays)
+
+
+def interrupt(mode: str, during: str) -> float:
+    shell = background(f"{after('go')}; echo FATAL ERROR:; sleep 300", {"pattern": "FATAL", "action": INTERRUPT})
+    slow = [call("Bash", command="sleep 9")] if during == "command" else slowly(9)
+    with installed(steps([shell], slow), mode=mode) as rig:
+        rig.start("go")
+        wait_idle(rig, 2)
+        written, heard = release(rig, "go"), rig.heard('"matchedLine"')
+        assert heard
+        return heard.at - written
+
+
+def tool_call(hooked: bool) -> float:
+    """The median of 40 calls, with one shell in the background."""
+    calls = [[call("Bash", command="true")] for _ in range(40)]
+    model = steps([background("sleep 300", {"preset": "error"})], *calls, [say("done")])
+    with installed(model) if hooked else Rig(model) as rig:
+        rig.start("go")
+        assert rig.until(rig.turn_ends, 120)
+        return statistics.median(second.at - first.at for first, second in itertools.pairwise(rig.requests[1:]))
