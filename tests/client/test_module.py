@@ -12,10 +12,12 @@ from support import (
     background,
     conversation,
     faults,
+    hook_processes,
     installed,
     lines,
     release,
     slowly,
+    state_left,
     turn_of,
     wait_idle,
     write,
@@ -55,6 +57,14 @@ def test_a_subagent_has_the_parameter_and_a_bad_one_is_shown_that_form():
         denied = rig.heard("unclosed group", 30)
         assert denied and denied.from_subagent and 'parameter "triggers"' in denied.tool("Bash")["description"]
         assert 'parameter "triggers"' in denied.news and "triggers=[" not in conversation(denied)
+
+
+def test_the_module_s_helper_ends_with_each_turn(mode):
+    with installed(steps(slowly(2, background("sleep 1", {"pattern": "never"}))), mode=mode) as rig:
+        rig.start("go")
+        assert rig.until(lambda: rig.requests and hook_processes(rig), 30) and rig.heard("<status>completed")
+        assert rig.until(lambda: not hook_processes(rig), 10)
+        assert mode != "print" or (rig.process.wait(10) == 0 and not state_left(rig))
 
 
 @pytest.mark.parametrize("during", ["command", "answer"])

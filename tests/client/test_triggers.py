@@ -24,6 +24,7 @@ from support import (
     main_requests,
     matches,
     release,
+    slowly,
     state_left,
     turn_of,
     wait_idle,
@@ -193,6 +194,25 @@ def test_a_subagent_hears_its_own_shell_and_the_main_agent_inherits_it(mode):
         time.sleep(1)
         release(rig, "go")
         assert rig.until(lambda: lines(rig)) == ["SECOND"]
+
+
+def test_a_subagent_s_interrupt_stops_its_call():
+    shell = background("sleep 0.5; echo FATAL; sleep 300", {"pattern": "FATAL", "action": INTERRUPT})
+    own = [
+        slowly(0, shell),
+        slowly(2, call("Bash", command="touch planned")),
+        slowly(0, call("Bash", command="touch next")),
+    ]
+
+    def model(request):
+        if request.from_subagent:
+            return own.pop(0)(request) if own else [say("subagent finished")]
+        return [call("Agent", description="d", prompt="SUBAGENT work")] if turn_of(request) == 0 else [say("ok")]
+
+    with example(model) as rig:
+        rig.start("go")
+        assert rig.heard('"matchedLine":"FATAL"', 30).from_subagent and rig.heard("subagent finished")
+        assert (rig.project / "next").exists() and not (rig.project / "planned").exists() and lines(rig) == []
 
 
 def test_no_waiter_outlives_a_killed_client(mode):

@@ -91,6 +91,20 @@ fn a_running_waiter_restores_corrupt_state() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_running_waiter_restores_a_deleted_state_folder() {
+    let world = World::new();
+    world.write("b1", "");
+    let mut waiter = world.arm_waiter("b1", json!([{"pattern": "READY"}]));
+    waiter.stays_for(100);
+    fs::rename(world.path("state"), world.path("trash")).unwrap();
+    until("the shell is back", || world.tripline(&["status"]).stdout.contains("b1"));
+    world.append("b1", "READY\n");
+    assert_eq!(matched(&waiter.finish().events()), ["READY"]);
+    assert!(world.hook("PostToolBatch", json!({})).field("systemMessage").contains("it was restored"));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_full_disk_delays_events_but_neither_loses_nor_multiplies_them() {
     let world = World::new();

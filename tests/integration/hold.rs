@@ -103,6 +103,19 @@ fn stop_hands_over_a_result_as_text_and_at_most_three_times() {
 }
 
 #[test]
+fn stop_is_released_by_a_task_that_ended_as_it_began_and_not_by_an_old_run() {
+    let world = guarded();
+    let ended_at = |timestamp: &str| {
+        let content = "<task-notification><task-id>wzc6qk1ea</task-id><tool-use-id>call</tool-use-id>";
+        let record = json!({"type": "queue-operation", "operation": "enqueue", "timestamp": timestamp, "content": content});
+        world.write("transcript", format!("{record}\n"));
+        hold(&world, "Stop.workflow-running", json!({}))
+    };
+    ended_at("2020-01-01T00:00:00.000Z").stays_for(600);
+    assert_eq!(ended_at("2999-01-01T00:00:00.000Z").finish().field("decision"), "block");
+}
+
+#[test]
 fn case_5_unknown_tasks_and_statuses_are_reported_and_hold_nothing() {
     let world = guarded();
     let stop =

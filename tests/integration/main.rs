@@ -2,6 +2,7 @@
 
 mod commands;
 mod faults;
+mod fuzzed;
 mod guard;
 mod hold;
 mod logs;

@@ -260,6 +260,22 @@ fn only_a_guarded_turn_is_held_and_only_for_an_open_deadline() {
 }
 
 #[test]
+fn a_flood_cannot_keep_a_guarded_turn_open() {
+    let world = World::new().with("TRIPLINE_GUARD", "always");
+    world.arm("b1", json!([{"pattern": "ERROR"}]));
+    let blocked = [(); 4].map(|()| {
+        world.hook("PreToolUse", json!({}));
+        let mut stop = world.start(WATCH, &[], world.payload("Stop", running("b1")).to_string());
+        until("Stop answers", || {
+            world.append("b1", "ERROR 1\n".repeat(50));
+            !stop.is_running()
+        });
+        stop.finish().field("decision") == "block"
+    });
+    assert!(blocked.contains(&true) && blocked[2..].contains(&false), "{blocked:?}");
+}
+
+#[test]
 fn the_end_of_a_session_leaves_nothing_but_clear_does() {
     let world = World::new();
     world.write("b1", "");

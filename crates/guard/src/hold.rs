@@ -2,11 +2,11 @@
 
 use std::path::Path;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use serde::Deserialize;
-use tripline_protocol::client::LONG_TIMEOUT_SECONDS;
+use tripline_protocol::client::LONGEST_WAIT_SECONDS;
 use tripline_protocol::fault::Cause;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::input::HookEvent;
@@ -36,10 +36,9 @@ pub struct Outcome {
     pub still_running: Vec<Task>,
 }
 
-/// It ends before the client would kill the hook, which would leave nothing said.
 pub fn limit(hook: &Hook) -> Duration {
     Duration::from_secs(
-        hook.config().guard.hold_seconds.unwrap_or(DEFAULT_HOLD_SECONDS).min(LONG_TIMEOUT_SECONDS - 60),
+        hook.config().guard.hold_seconds.unwrap_or(DEFAULT_HOLD_SECONDS).min(LONGEST_WAIT_SECONDS),
     )
 }
 
@@ -105,6 +104,9 @@ pub fn transcript_appears(hook: &Hook) -> bool {
 /// Sleeps until the tasks have ended, the limit has passed, or the client has died.
 pub fn wait(hook: &Hook, tasks: Vec<Task>) -> Outcome {
     let (started, dir) = (Instant::now(), hook.client_dir().ok());
+    // The client draws up Stop's list of what runs a little before the hook starts.
+    let running_at =
+        SystemTime::now() - if hook.input.event == HookEvent::Stop { CLIENT_LAG } else { Duration::ZERO };
     let path = hook.input.transcript().unwrap_or(Path::new(""));
     let length = path.metadata().map_or(0, |metadata| metadata.len());
     let mut outcome = Outcome { still_running: tasks, ..Outcome::default() };
@@ -112,9 +114,12 @@ pub fn wait(hook: &Hook, tasks: Vec<Task>) -> Outcome {
     loop {
         let read = Transcript::open(path, position).and_then(|mut transcript| {
             while let Some(notification) = transcript.next_notification()? {
-                // A record of an earlier run may be written a little after this hook starts.
-                let is_new = notification.offset >= length
-                    && (notification.tool_use_id.is_none() || started.elapsed() > CLIENT_LAG);
+                // A record of an earlier run may be written a little after this hook starts, so its time counts.
+                let appended = notification.offset >= length;
+                let is_new = match notification.queued_at {
+                    Some(at) => at >= running_at || (appended && started.elapsed() > CLIENT_LAG),
+                    None => appended,
+                };
                 outcome.note(notification, is_new, hook);
             }
             position = transcript.position;

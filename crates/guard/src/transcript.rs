@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
+use std::time::SystemTime;
 
 use memchr::memmem::Finder;
 use memchr::{memchr, memrchr};
@@ -26,6 +27,7 @@ pub struct Notification {
     pub tool_use_id: Option<String>,
     pub text: String,
     pub offset: u64,
+    pub queued_at: Option<SystemTime>,
 }
 
 pub struct Transcript {
@@ -81,6 +83,7 @@ impl Transcript {
             #[serde(rename = "type")]
             kind: Text,
             operation: Text,
+            timestamp: Text,
             content: Text,
         }
         self.search(&["\"enqueue\"".to_owned()], |line| {
@@ -90,7 +93,8 @@ impl Transcript {
                 ("queue-operation", "enqueue", Prompt::Task { id, status }) if status != Some("running") => {
                     let (task, tool_use_id) =
                         (id.to_owned(), task_tag(&text, "tool-use-id").map(str::to_owned));
-                    Some(Notification { task, tool_use_id, text, offset: line.start })
+                    let queued_at = humantime::parse_rfc3339(&record.timestamp).ok();
+                    Some(Notification { task, tool_use_id, text, offset: line.start, queued_at })
                 }
                 _ => None,
             })

@@ -17,6 +17,8 @@ pub const HOOKS_MODULES: Version = Version(2, 1, 287);
 
 /// The `timeout` that hooks which wait are registered with.
 pub const LONG_TIMEOUT_SECONDS: u64 = 86_400;
+/// A hook stops waiting by itself before that, so that it can still say something.
+pub const LONGEST_WAIT_SECONDS: u64 = LONG_TIMEOUT_SECONDS - 60;
 /// The client stops waking after this many quick wakes with no tool call between them.
 pub const QUICK_WAKE_LIMIT: u32 = 8;
 /// A wake from a hook that has lived this long is not quick.

@@ -74,8 +74,11 @@ impl Hook {
             let fault = Fault::new(self.program, cause, message.clone());
             let _ = StateDir::locate(&self.environment).and_then(|state| fault.log(&state));
         }
-        // With nowhere to note that it was said, it is said only at an event that seldom recurs.
-        let seldom = !matches!(self.input.event, HookEvent::PostToolBatch | HookEvent::Stop);
+        // With nowhere to note that it was said, it is not said at the events of every tool call and turn.
+        let seldom = match self.input.event {
+            HookEvent::PreToolUse => cause != Cause::State,
+            event => !matches!(event, HookEvent::PostToolBatch | HookEvent::Stop | HookEvent::SubagentStop),
+        };
         if self.reaches_user && first("told").unwrap_or(seldom) {
             self.for_user.borrow_mut().push(format!("tripline: {message} (see `tripline doctor`)"));
         }
@@ -84,7 +87,7 @@ impl Hook {
     /// SessionEnd: removes the client's state, unless the client goes on with another session.
     pub fn end_session(&self) -> Result<()> {
         if !matches!(&*self.input.reason, "clear" | "resume") {
-            self.client_dir()?.remove();
+            self.client_dir()?.end_session();
         }
         Ok(())
     }

@@ -14,6 +14,8 @@ use crate::platform;
 /// A client known only by its session id counts as gone once its folder has been still this long.
 const SESSION_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
+const SESSION_END: &str = "session-end";
+
 /// Milliseconds since 1970: the clock that all our processes share.
 pub fn now_ms() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
@@ -101,6 +103,15 @@ fn unusable(path: &Path) -> String {
     format!("cannot use the state folder {} (TRIPLINE_STATE_DIR names another)", path.display())
 }
 
+/// An open file that grows just before the session's end removes it.
+pub struct SessionEnd(fs::File);
+
+impl SessionEnd {
+    pub fn has_come(&self) -> bool {
+        self.0.metadata().is_ok_and(|metadata| metadata.len() > 0)
+    }
+}
+
 /// The state of one client process.
 #[derive(Clone, Debug)]
 pub struct ClientDir {
@@ -141,6 +152,21 @@ impl ClientDir {
             platform::create_private_dir(&self.path).with_context(|| unusable(self.root.path()))?;
         }
         Ok(())
+    }
+
+    /// Lets a process tell the end of the session from any other loss of this folder.
+    pub fn session_end(&self) -> Result<SessionEnd> {
+        let file = platform::private_file().create(true).append(true).open(self.path.join(SESSION_END));
+        file.map(SessionEnd).with_context(|| unusable(self.root.path()))
+    }
+
+    pub fn end_session(&self) {
+        // The file is there only if a process has asked for it.
+        let _ = fs::File::options()
+            .write(true)
+            .open(self.path.join(SESSION_END))
+            .and_then(|file| file.set_len(1));
+        self.remove();
     }
 
     /// What cannot be removed now is left to the next sweep.

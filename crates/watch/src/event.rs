@@ -92,7 +92,7 @@ impl Event {
             Some(self.notice.take().map_or_else(|| text.to_owned(), |first| format!("{first} {text}")));
     }
 
-    /// Cuts every text short, for an event that would not fit into a delivery by itself.
+    /// Cuts every text short.
     pub fn clip(&mut self, chars: usize) {
         let cut = |text: &mut String| *text = clip(text, chars);
         match &mut self.body {

@@ -4,6 +4,7 @@
 
 mod delivery;
 pub mod event;
+mod exit_marker;
 pub mod follow;
 mod hooks;
 mod lines;

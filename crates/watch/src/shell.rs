@@ -78,6 +78,17 @@ impl Shell {
         self.triggers().iter().any(|armed| armed.trigger.action == Action::Interrupt)
     }
 
+    /// How many of its `within` triggers have not yet given their first event.
+    pub fn open_withins(&self) -> usize {
+        let gathering = |armed: &Armed| {
+            self.tail.scanner.window.matches().filter(|open| open.trigger == armed.id).count()
+        };
+        let is_open = |armed: &&Armed| {
+            armed.deadline.is_some() || (1..=gathering(armed) as u64).contains(&armed.matches)
+        };
+        self.triggers().iter().filter(|armed| armed.trigger.within.is_some()).filter(is_open).count()
+    }
+
     /// When its present burst of matches will be over, if no more come.
     pub fn calm_at(&self) -> u64 {
         let busy = self.is_behind() || !self.tail.scanner.window.is_empty();

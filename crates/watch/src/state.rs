@@ -33,6 +33,9 @@ pub struct State {
     pub in_guarded_turn: bool,
     /// The times in a row that we kept the turn from ending.
     pub stop_blocks: u32,
+    /// This guarded turn has been given the counts that the pace held back. Under a flood there are always
+    /// more, so it gets them once.
+    pub counts_given: bool,
     /// The main agent's present calls may include a foreground agent, which an abort would end.
     /// Background agents and workflows survive one.
     pub in_agent_call: bool,

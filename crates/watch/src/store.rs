@@ -80,7 +80,7 @@ impl Store {
     fn recover(&mut self, error: &serde_json::Error) {
         let outcome =
             if self.seen.is_empty() { "running shells are no longer watched" } else { "it was restored" };
-        self.state.lapses.insert(format!("the watcher's state was corrupt ({error}); {outcome}"));
+        self.state.lapses.insert(format!("the watcher's state was corrupt or deleted ({error}); {outcome}"));
         if self.seen.is_empty() {
             let text =
                 "The watcher lost its state, so triggers on running shells will not fire. Read their output.";

@@ -13,10 +13,20 @@ const BARE_BYTES: usize = 7_000;
 const CONTEXT_BYTES: usize = 4_000;
 
 /// The bytes of the event's line without its context, with room for a `seq`.
-pub fn bare_bytes(event: &Event) -> usize {
+fn bare_bytes(event: &Event) -> usize {
     let mut bare = event.clone();
     replace_context(&mut bare, Vec::new());
     bare.to_json().len() + 16
+}
+
+/// Cuts the event's texts until it takes at most `most` bytes without context, and returns what it takes.
+pub fn shrink(event: &mut Event, most: usize) -> usize {
+    for chars in [600, 300, 100, 30] {
+        if bare_bytes(event) > most {
+            event.clip(chars);
+        }
+    }
+    bare_bytes(event)
 }
 
 /// Which of these events go now: interrupts first, then the others in order, and at least one.
@@ -35,10 +45,8 @@ pub fn choose(mut candidates: Vec<(usize, &Event)>) -> BTreeSet<usize> {
 pub fn fit(events: &mut [Event]) {
     let contexts: Vec<_> = events.iter_mut().map(|event| replace_context(event, Vec::new())).collect();
     let bytes = |event: &Event| event.to_json().len() + 1;
-    if let [alone] = events
-        && bytes(alone) > BARE_BYTES
-    {
-        alone.clip(80);
+    if let [alone] = events {
+        shrink(alone, BARE_BYTES);
     }
     let mut left = BATCH_BYTES.saturating_sub(events.iter().map(bytes).sum());
     let mut by_urgency: Vec<_> = events.iter_mut().zip(contexts).collect();

@@ -6,13 +6,16 @@ use serde::{Deserialize, Serialize};
 use tripline_protocol::state::digest;
 use tripline_protocol::text::clip;
 
+use super::batch;
 use super::pace::{Activity, NOVELTIES, Pace, REPEATS};
 use crate::event::Event;
 use crate::lines::context::{Hit, LINE_CHARS};
 use crate::lines::scanner::Armed;
 
 /// One trigger's waiting events may fill this much of a delivery, without context. Further matches are counted.
-const LANE_BYTES: usize = 5_500;
+const LANE_BYTES: usize = 4_000;
+/// One more event, and the one that counts the rest, still fit beside them.
+const EVENT_BYTES: usize = 1_400;
 /// Past this many waiting events in all, a trigger's further matches are counted.
 const MAX_WAITING: usize = 200;
 /// How many shapes a trigger remembers.
@@ -139,8 +142,8 @@ impl Outbox {
         if !full && !lane.shapes.contains_key(&shape) {
             lane.remember(shape, self.activity, now);
         }
-        let (event, shape) = (event(), if full { MIXED } else { shape });
-        let weight = super::batch::bare_bytes(&event);
+        let (mut event, shape) = (event(), if full { MIXED } else { shape });
+        let weight = batch::shrink(&mut event, EVENT_BYTES);
         self.waiting.push(Waiting {
             event,
             at: now,

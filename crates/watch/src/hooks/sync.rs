@@ -34,23 +34,24 @@ pub type IsGuarded = fn(&Hook) -> bool;
 /// Answers one hook input on stdout.
 pub fn run(hook: &Hook, is_guarded: IsGuarded) {
     let mut reply = hook.attempt(without_state).unwrap_or_default();
-    let mut staged = None;
-    if reply.refusal.is_none() {
-        staged = hook.attempt(|hook| {
-            let mut run =
-                Run { hook, is_guarded, store: Store::new(hook.client_dir()?), bench: Workbench::default() };
-            let said = run.with_state()?;
-            std::mem::take(&mut run.store.state.lapses)
-                .iter()
-                .for_each(|lapse| hook.report(Cause::Lapse, lapse));
-            run.store.stage()?;
-            reply.merge(said);
-            Ok(run.store)
-        });
-        let watched = || matches!(bash::launch(hook, 0), Ok(Some(launch)) if launch.shell.is_watched());
-        if staged.is_none() && watched() {
-            reply.tell_model(wording::NOT_ARMED);
-        }
+    let launch = hook.attempt(|hook| bash::launch(hook, now_ms())).flatten();
+    let has_triggers = launch.as_ref().is_some_and(|launch| launch.shell.is_watched());
+    let stateless = match (hook.input.event, &*hook.input.tool_name) {
+        (HookEvent::PostToolUse, "Bash") => launch.is_none(),
+        (event, _) => matches!(event, HookEvent::SubagentStart | HookEvent::Other) || reply.refusal.is_some(),
+    };
+    let with_state = |hook: &Hook| {
+        let mut run =
+            Run { hook, is_guarded, store: Store::new(hook.client_dir()?), bench: Workbench::default() };
+        let said = if let Some(launch) = launch { run.arm(launch)? } else { run.answer()? };
+        std::mem::take(&mut run.store.state.lapses).iter().for_each(|lapse| hook.report(Cause::Lapse, lapse));
+        run.store.stage()?;
+        reply.merge(said);
+        Ok(run.store)
+    };
+    let staged = if stateless { None } else { hook.attempt(with_state) };
+    if staged.is_none() && has_triggers {
+        reply.tell_model(wording::NOT_ARMED);
     }
     if hook.send(reply).is_ok()
         && let Some(mut store) = staged
@@ -85,15 +86,11 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn with_state(&mut self) -> Result<Reply> {
+    fn answer(&mut self) -> Result<Reply> {
         let input = &self.hook.input;
         let agent = &*input.agent_id;
-        if let Some(launch) = bash::launch(self.hook, now_ms())? {
-            return self.arm(launch);
-        }
         match (input.event, &*input.tool_name) {
             (HookEvent::SessionEnd, _) => self.hook.end_session()?,
-            (HookEvent::PostToolUse, "Bash") | (HookEvent::SubagentStart | HookEvent::Other, _) => {}
             // Noted even with no shell yet: another call of this batch may start one.
             (HookEvent::PreToolUse, "Agent" | "Task" | "Skill") if agent == MAIN => {
                 self.store.begin_or_create()?;
@@ -152,7 +149,7 @@ impl Run<'_> {
         let kind = Prompt::classify(prompt);
         match kind {
             Prompt::Typed => {
-                state.stop_blocks = 0;
+                (state.stop_blocks, state.counts_given) = (0, false);
                 state.guarded |= (self.is_guarded)(self.hook);
             }
             Prompt::Task { id, status: Some(status) } if status != "running" => state.end_shell(id),

@@ -1,27 +1,25 @@
 //! The waiter: the asynchronous hook that sleeps until an event is due, then wakes the agent by exiting 2.
 
-use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use tripline_protocol::client::{LONG_TIMEOUT_SECONDS, is_exit_marker};
+use tripline_protocol::client::LONGEST_WAIT_SECONDS;
 use tripline_protocol::fault::Cause;
 use tripline_protocol::hook::Hook;
-use tripline_protocol::platform::has_writer;
-use tripline_protocol::state::{ClientDir, now_ms};
+use tripline_protocol::state::{ClientDir, SessionEnd, now_ms};
 
 use super::bash;
 use crate::event::{Event, render};
+use crate::exit_marker::ExitMarkers;
 use crate::lines::scanner::Workbench;
-use crate::lines::tail::last_lines;
-use crate::shell::{Life, Shell};
+use crate::shell::Shell;
 use crate::sleeper::Sleeper;
-use crate::state::State;
 use crate::store::Store;
 
 const SEAT: &str = "waiter.lock";
 /// Shortly before the client would kill it, a waiter wakes the agent, which starts the next one.
-const LIFETIME_MS: u64 = (LONG_TIMEOUT_SECONDS - 60) * 1000;
+const LIFETIME_MS: u64 = LONGEST_WAIT_SECONDS * 1000;
 const RENEWED: &str = "A day has passed with no event. The triggers stay armed; nothing needs doing.";
 const KILLED: &str = "The waiter was killed, so this event may be late. None was lost.";
 const UNSAVED: &str = "tripline cannot save its state, so further events will not come, or this one may come again. \
@@ -40,7 +38,7 @@ pub fn run(hook: &Hook) -> Result<bool> {
     if let Some(launch) = launch {
         store.state.register(launch.shell, &hook.input.agent_id);
     }
-    let mut waiter = Waiter { hook, store, born, seat: None, saves: true };
+    let mut waiter = Waiter { hook, store, born, seat: None, session_end: None, saves: true };
     match opened.and_then(|exists| Ok(exists && waiter.take_seat()?)) {
         Ok(seated) => Ok(seated && waiter.wait()?),
         // Without state, each later waiter would send the same events again. So only the first one goes on.
@@ -56,7 +54,8 @@ struct Waiter<'a> {
     hook: &'a Hook,
     store: Store,
     born: u64,
-    seat: Option<std::fs::File>,
+    seat: Option<File>,
+    session_end: Option<SessionEnd>,
     /// False while the state lives in this process alone.
     saves: bool,
 }
@@ -67,6 +66,13 @@ impl Waiter<'_> {
         if !state.shells.is_empty() || state.wake_at(self.born).is_some() {
             self.seat = self.store.take_seat(SEAT)?;
         }
+        self.session_end = self
+            .store
+            .dir
+            .as_ref()
+            .filter(|_| self.seat.is_some())
+            .map(ClientDir::session_end)
+            .transpose()?;
         let state = &mut self.store.state;
         if self.seat.is_some()
             && state.waiter.replace(std::process::id()).is_some()
@@ -86,13 +92,18 @@ impl Waiter<'_> {
             (Workbench::default(), Sleeper::default(), ExitMarkers::default());
         let mut renew_at = self.born + LIFETIME_MS;
         loop {
-            if !self.hook.client_is_alive() {
+            if !self.hook.client_is_alive() || self.session_has_ended() {
                 self.store.dir.iter().for_each(ClientDir::remove);
                 return Ok(false);
             }
             match self.store.begin() {
-                // The session has ended.
-                Ok(false) if self.seat.is_some() => return Ok(false),
+                Ok(false) if self.session_has_ended() => return Ok(false),
+                Ok(false) if self.seat.is_some() => {
+                    if !self.restore()? {
+                        return Ok(false);
+                    }
+                    continue;
+                }
                 Ok(_) => {}
                 Err(error) => self.note_unsaved(&error),
             }
@@ -120,6 +131,17 @@ impl Waiter<'_> {
         }
     }
 
+    fn session_has_ended(&self) -> bool {
+        self.session_end.as_ref().is_some_and(SessionEnd::has_come)
+    }
+
+    /// Someone has deleted the state folder: writes it anew from memory. True if the seat is ours again.
+    fn restore(&mut self) -> Result<bool> {
+        self.store.begin_or_create()?;
+        self.store.state.waiter.take_if(|pid| *pid == std::process::id());
+        self.take_seat()
+    }
+
     fn wake(&mut self, now: u64) -> Result<bool> {
         self.leave_seat();
         let state = &mut self.store.state;
@@ -140,38 +162,8 @@ impl Waiter<'_> {
     }
 
     fn note_unsaved(&mut self, error: &anyhow::Error) {
-        if std::mem::take(&mut self.saves) {
+        if std::mem::take(&mut self.saves) && !self.session_has_ended() {
             self.hook.report(Cause::State, error);
-        }
-    }
-}
-
-/// Finds the shells whose end the client has not reported: the file ends in the exit marker, has stayed so,
-/// and no process has it open. The marker alone proves nothing, because a program can print it.
-#[derive(Default)]
-pub struct ExitMarkers {
-    /// For each shell, its file's size and when to test it.
-    tests: HashMap<String, (u64, u64)>,
-}
-
-impl ExitMarkers {
-    const STILL_MS: u64 = 2_000;
-    const RETEST_MS: u64 = 5_000;
-
-    pub fn check(&mut self, state: &mut State, now: u64) {
-        for shell in state.shells.iter_mut().filter(|shell| shell.life == Life::Running) {
-            let Ok(size) = shell.path.metadata().map(|metadata| metadata.len()) else { continue };
-            let fresh = (size, now + Self::STILL_MS);
-            let test = self.tests.entry(shell.id.clone()).or_insert(fresh);
-            if test.0 != size {
-                *test = fresh;
-            } else if now >= test.1 {
-                let marked = last_lines(&shell.path, 1).iter().any(|line| is_exit_marker(line));
-                test.1 = if marked { now + Self::RETEST_MS } else { u64::MAX };
-                if marked && has_writer(&shell.path) == Some(false) {
-                    shell.life = Life::SeemsEnded(size);
-                }
-            }
         }
     }
 }

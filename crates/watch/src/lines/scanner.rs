@@ -77,6 +77,8 @@ pub struct Scanner {
     newlines: u64,
     /// The next bytes are the rest of a line that was cut.
     continued: bool,
+    /// Some bytes are done with, so no BOM can come.
+    begun: bool,
     pub window: Window,
 }
 
@@ -103,8 +105,8 @@ impl Scanner {
             self.feed(bytes, End::Cut, bench, now, sink)?;
             return Ok(bytes.len() - OVERLAP_BYTES);
         };
-        let begun = self.continued || self.triggers.iter().any(|armed| armed.fired > 0);
-        let first = memchr2(b'\n', b'\r', bytes).filter(|_| begun).map_or(0, |end| end + 1);
+        let in_line = self.continued || self.triggers.iter().any(|armed| armed.fired > 0);
+        let first = memchr2(b'\n', b'\r', bytes).filter(|_| in_line).map_or(0, |end| end + 1);
         for lines in [&bytes[..first], &bytes[first..=last_end]].into_iter().filter(|lines| !lines.is_empty())
         {
             self.feed(lines, End::Line, bench, now, sink)?;
@@ -135,7 +137,7 @@ impl Scanner {
     /// Goes on with another stream, from its first line.
     pub fn restart(&mut self, sink: &mut impl Sink) {
         self.close(sink);
-        (self.newlines, self.continued) = (0, false);
+        (self.newlines, self.continued, self.begun) = (0, false, false);
         self.triggers.iter_mut().for_each(|armed| armed.fired = 0);
     }
 
@@ -152,6 +154,8 @@ impl Scanner {
             false => Ok(None),
         });
         let patterns = patterns.collect::<Result<Vec<_>>>()?;
+        let raw = raw.strip_prefix("\u{feff}".as_bytes()).filter(|_| !self.begun).unwrap_or(raw);
+        self.begun |= end != End::Pause;
         let (mut text, newlines) = clean_and_count(raw, &mut bench.scratch);
         // The marks show the cuts, and keep `^` and `$` from matching at them.
         if self.continued {

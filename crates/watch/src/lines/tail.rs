@@ -24,6 +24,7 @@ const LONG_PAUSE_MS: u64 = 200;
 /// Where output never pauses, an interrupt waits this long for its context, and anything else `PATIENCE_MS`.
 const INTERRUPT_PATIENCE_MS: u64 = 400;
 const PATIENCE_MS: u64 = 2000;
+const FIRST_READ_BYTES: usize = 2 << 10;
 /// This many bytes before the offset must be unchanged, or the file was rewritten.
 const SEAM_BYTES: u64 = 64;
 
@@ -48,11 +49,14 @@ pub fn scan_stream(
     mut go_on: impl FnMut() -> bool,
 ) -> Result<(u64, Vec<u8>)> {
     let (mut buffer, mut held, mut used) = (vec![0; BLOCK_BYTES], 0, 0);
-    while let read @ 1.. = source.read(&mut buffer[held..])? {
+    // Where every line matches, a whole block takes many milliseconds. So the reads start small.
+    let mut step = FIRST_READ_BYTES;
+    while let read @ 1.. = source.read(&mut buffer[held..BLOCK_BYTES.min(held + step)])? {
+        step = BLOCK_BYTES.min(2 * step);
         let done = scanner.scan(&buffer[..held + read], bench, now, sink)?;
         buffer.copy_within(done..held + read, 0);
         (held, used) = (held + read - done, used + done as u64);
-        if !go_on() {
+        if used > 0 && !go_on() {
             break;
         }
     }

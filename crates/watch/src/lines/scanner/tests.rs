@@ -41,6 +41,11 @@ fn colour_split_inside_an_escape_gives_one_clean_match() {
 }
 
 #[test]
+fn a_bom_does_not_hide_the_first_line() {
+    assert_eq!(lines("^E", &[b"\xef\xbb", b"\xbfE1\r\n"]), [(1, "E1".into())]);
+}
+
+#[test]
 fn frames_are_lines_that_share_a_number() {
     assert_eq!(lines("%", &[b"a\r\n1%\r2%  \r\n3%"]), [(2, "1%".into()), (2, "2%".into()), (3, "3%".into())]);
 }

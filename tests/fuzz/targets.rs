@@ -1,0 +1,90 @@
+//! What must hold of our parsers for any bytes. `tests/fuzz/run` searches for bytes that break it.
+
+use std::io::{self, Cursor, Read};
+
+use serde_json::{Value, json};
+use tripline_guard::Mode;
+use tripline_protocol::config::Config;
+use tripline_protocol::environment::Environment;
+use tripline_protocol::hook::Hook;
+use tripline_protocol::input::HookInput;
+use tripline_protocol::text::Text;
+use tripline_watch::follow::{self, Source};
+use tripline_watch::triggers::presets::Presets;
+use tripline_watch::triggers::{Trigger, buffering, declare};
+
+pub type Target = fn(&[u8]);
+pub const TARGETS: [(&str, Target); 4] =
+    [("declaration", declaration), ("lines", lines), ("transcript", transcript), ("config", config)];
+
+/// Triggers that are accepted can be run, and a command can be any text.
+fn declaration(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    buffering::holds_output_back(&text);
+    if let Some(Ok(triggers)) =
+        declare::declaration(&text).map(|list| declare::parse(list, &Presets::default()))
+    {
+        events(Cursor::new(bytes.to_vec()), triggers);
+    }
+}
+
+/// Reading byte by byte changes nothing.
+fn lines(bytes: &[u8]) {
+    struct Trickle(Cursor<Vec<u8>>);
+    impl Read for Trickle {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.read(&mut buffer[..1])
+        }
+    }
+    let triggers = || {
+        let declared = [json!({"pattern": "^E|r$", "context": 3}), json!({"pattern": "a\\sb", "once": true})];
+        Vec::from(declared.map(|trigger| Trigger::from_json(&trigger, &Presets::default()).unwrap()))
+    };
+    assert_eq!(
+        events(Cursor::new(bytes.to_vec()), triggers()),
+        events(Trickle(Cursor::new(bytes.to_vec())), triggers())
+    );
+}
+
+/// Each event is one line of JSON that opens no tag and steers no terminal.
+fn events(source: impl Read + 'static, triggers: Vec<Trigger>) -> Vec<String> {
+    let mut lines = Vec::new();
+    let scanned = follow::scan(Source::Stream(Box::new(source)), "s", triggers, |event| {
+        lines.push(event.to_json());
+        Ok(())
+    });
+    assert_eq!(scanned.unwrap(), lines.len() as u64);
+    for line in &lines {
+        assert!(
+            serde_json::from_str::<Value>(line).is_ok()
+                && !line.contains(|c: char| c == '<' || c.is_control())
+        );
+    }
+    lines
+}
+
+/// No marker is seen where there is none, and none is missed after any lines.
+fn transcript(bytes: &[u8]) {
+    const MARKER: &str = "[ANDY-INTERNAL-TASK] [discord-thread]";
+    let folder = tempfile::tempdir().unwrap();
+    let is_guarded = |content: &[u8]| {
+        let path = folder.path().join("transcript");
+        std::fs::write(&path, content).unwrap();
+        let text = |path: &std::path::Path| Text(path.display().to_string());
+        let input =
+            HookInput { transcript_path: text(&path), cwd: text(folder.path()), ..HookInput::default() };
+        tripline_guard::detect::detect(&Hook::new("fuzz", input, Environment::default()), Mode::DropIn)
+            .reason
+            .guards()
+    };
+    assert!(!is_guarded(bytes) || String::from_utf8_lossy(bytes).contains("[ANDY-INTERNAL-TASK]"));
+    assert!(is_guarded(&[bytes, format!("\n{}", json!({"content": MARKER})).as_bytes()].concat()));
+}
+
+/// A file that is not TOML never passes in silence.
+fn config(bytes: &[u8]) {
+    let (mut config, text) = (Config::default(), String::from_utf8_lossy(bytes));
+    config.add("f", &format!("= broken\n{text}"));
+    assert!(config.problems.first().is_some_and(|problem| problem.starts_with("f:")));
+    Config::default().add("f", &text);
+}
