@@ -1,11 +1,10 @@
-//! Bad input, broken state, crowds and kills.
+//! Bad input, broken state and crowds.
 
 use std::fs;
-use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::world::{GUARD, Process, WATCH, World, count, matched, until};
+use crate::world::{GUARD, Process, WATCH, World, matched, until};
 
 const HOOKS: [(&str, &[&str]); 4] = [(GUARD, &[]), (GUARD, &["--hold"]), (WATCH, &[]), (WATCH, &["--wait"])];
 
@@ -200,65 +199,4 @@ fn cases_20_and_21_ten_clients_share_a_state_folder_and_each_waiter_ends_with_it
     }
     let mut stranger = stranger;
     assert!(stranger.is_running() && !stale.exists());
-}
-
-/// Kills hooks and waiters at seeded points, as a client that drops a killed hook's output would see it.
-fn kill_at_random(kills: u32) {
-    let world = World::new();
-    world.arm("b1", json!([{"pattern": "^E", "context": 0}]));
-    let (mut state, mut written, mut killed, mut events) = (1_u64, 0, 0, Vec::new());
-    let mut random = |below: u64| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) % below
-    };
-    let mut take = |ran: crate::world::Ran| {
-        let shown = match ran.code {
-            Some(2) => world.deliver(&ran),
-            Some(0) => ran.events(),
-            _ => Vec::new(),
-        };
-        world.append("transcript", format!("{}\n", json!({"content": json!(shown).to_string()})));
-        events.extend(shown);
-        count(&events)
-    };
-    let edit = json!({"tool_name": "Edit"});
-    while killed < kills {
-        world.hook("PreToolUse", edit.clone());
-        for _ in 0..random(3) {
-            written += 1;
-            world.append("b1", format!("E {written}\n"));
-        }
-        let (process, lifetime) = match random(3) {
-            0 => (world.waiter(), 60_000),
-            1 => (world.start(WATCH, &[], world.payload("PostToolBatch", json!({})).to_string()), 5_000),
-            _ => (world.start(WATCH, &[], world.payload("UserPromptSubmit", json!({})).to_string()), 5_000),
-        };
-        std::thread::sleep(Duration::from_micros(random(lifetime)));
-        let ran = process.kill();
-        killed += u32::from(ran.code.is_none());
-        take(ran);
-    }
-    until("every match has come", || {
-        world.hook("PreToolUse", edit.clone());
-        take(world.hook("UserPromptSubmit", json!({}))) >= written
-    });
-    events.sort_by_key(|event| event["seq"].as_u64());
-    let next = |next: u64, event: &Value| {
-        assert_eq!(event["line"], next, "{event}");
-        next + event["count"].as_u64().unwrap_or(1)
-    };
-    assert_eq!(events.iter().fold(1, next), written + 1);
-}
-
-#[test]
-#[cfg(unix)]
-fn sixty_kills_lose_and_repeat_nothing() {
-    kill_at_random(60);
-}
-
-#[test]
-#[cfg(unix)]
-#[ignore = "takes a minute: cargo test --release --test integration -- --ignored"]
-fn a_thousand_kills_lose_and_repeat_nothing() {
-    kill_at_random(1000);
 }

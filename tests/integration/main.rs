@@ -5,6 +5,8 @@ mod faults;
 mod fuzzed;
 mod guard;
 mod hold;
+#[cfg(unix)]
+mod kills;
 mod logs;
 mod setup;
 mod watcher;
