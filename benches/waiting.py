@@ -23,12 +23,14 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def backlog(bench: Bench, name: str, block: bytes, size: int) -> Iterator[Row]:
     def wake_after(size: int) -> float:
-        bench.forget_state()
-        output = bench.fill("output", block, size, b"NEEDLE\n")
+        output, times = bench.fill("output", block, size, b"NEEDLE\n"), []
         waiter = bench.with_peak(Command([WATCH, "--wait"], bench.launch(output, [{"pattern": "NEEDLE"}])))
-        started = time.perf_counter()
-        assert "NEEDLE" in bench.output(waiter)
-        return time.perf_counter() - started
+        for _ in range(5):
+            bench.forget_state()
+            started = time.perf_counter()
+            assert "NEEDLE" in bench.output(waiter)
+            times.append(time.perf_counter() - started)
+        return statistics.median(times)
 
     quarter, whole = wake_after(size // 4), wake_after(size)
     linear = whole <= 5 * quarter

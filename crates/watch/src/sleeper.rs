@@ -21,6 +21,9 @@ const BLIND_TICK: Duration = Duration::from_millis(100);
 const REST: Duration = Duration::from_millis(1);
 const LEAST_INTERVAL: Duration = Duration::from_millis(5);
 
+/// How long after [`Sleeper::let_go`] it looks at short intervals instead.
+const LET_GO: Duration = Duration::from_millis(250);
+
 /// It asks for file events only when it first sleeps, so a process that never does pays nothing.
 #[derive(Default)]
 pub struct Sleeper {
@@ -28,6 +31,7 @@ pub struct Sleeper {
     /// Each path with the identity of the file that was there.
     watched: HashMap<PathBuf, u64>,
     woke: Option<Instant>,
+    let_go_at: Option<Instant>,
     /// Asking for file events has failed.
     blind: bool,
     news: Option<String>,
@@ -44,6 +48,9 @@ impl Sleeper {
     pub fn on_files<'a>(&mut self, paths: impl IntoIterator<Item = &'a Path>, until: Option<u64>) {
         let left =
             until.map_or(TICK, |until| Duration::from_millis(until.saturating_sub(now_ms())).min(TICK));
+        if self.let_go_at.is_some_and(|at| at.elapsed() < LET_GO) {
+            return sleep(left.clamp(REST, LEAST_INTERVAL));
+        }
         if self.blind {
             return sleep(left.clamp(REST, BLIND_TICK));
         }
@@ -63,6 +70,15 @@ impl Sleeper {
                 self.news =
                     Some(format!("no file events ({}); checking sizes instead", error.set_paths(vec![])));
             }
+        }
+    }
+
+    /// Gives up its file events for a moment, because the process is likely to exit. Closing them takes the
+    /// kernel up to 20 ms, which would otherwise delay the exit.
+    pub fn let_go(&mut self) {
+        if self.let_go_at.is_none_or(|at| at.elapsed() > TICK) {
+            (self.events, self.let_go_at) = (None, Some(Instant::now()));
+            self.watched.clear();
         }
     }
 

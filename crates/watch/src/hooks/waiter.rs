@@ -13,6 +13,7 @@ use super::bash;
 use crate::event::{Event, render};
 use crate::exit_marker::ExitMarkers;
 use crate::lines::scanner::Workbench;
+use crate::lines::tail::PAUSE_MS;
 use crate::shell::Shell;
 use crate::sleeper::Sleeper;
 use crate::store::Store;
@@ -125,6 +126,11 @@ impl Waiter<'_> {
             }
             if let Err(error) = self.store.save() {
                 self.note_unsaved(&error);
+            }
+            let gathering = |shell: &Shell| !shell.tail.scanner.window.is_empty();
+            if wake_at.is_some_and(|at| at <= now + PAUSE_MS) || self.store.state.shells.iter().any(gathering)
+            {
+                sleeper.let_go();
             }
             let until = [wake_at, self.store.state.next_look()].into_iter().flatten().min();
             sleeper.on_shells(&self.store, |_| true, until);
