@@ -149,7 +149,9 @@ def faults(rig: Rig) -> list[str]:
 
 
 def user_saw(rig: Rig, text: str) -> bool:
-    shown = (lambda: " ".join(rig.screen().split())) if rig.mode == "tui" else (lambda: json.dumps(rig.output))
+    def shown() -> str:
+        return " ".join(rig.screen().split()) if rig.mode == "tui" else json.dumps(rig.output)
+
     return bool(rig.until(lambda: text in shown(), 10))
 
 
