@@ -5,10 +5,11 @@ import signal
 import time
 
 import pytest
-from rig import call, hook, say, steps
+from rig import PINNED, call, hook, say, steps
 from support import (
     LATER,
     MARKER,
+    OLD_CLIENTS,
     after,
     background,
     events,
@@ -17,6 +18,7 @@ from support import (
     example_settings,
     faults,
     hook_processes,
+    installed,
     lines,
     matches,
     release,
@@ -122,6 +124,18 @@ def test_a_match_while_there_is_no_waiter_comes_at_the_next_hook(how):
         assert rig.heard('"matchedLine":"READY"')
         time.sleep(2)
         assert lines(rig) == ["READY"] and user_saw(rig, "a waiter was killed or timed out")
+
+
+@pytest.mark.parametrize("guarded", [True, False], ids=["handed-over", "woken"])
+@pytest.mark.parametrize("version", [PINNED, *OLD_CLIENTS])
+def test_the_transcript_confirms_every_kind_of_delivery_so_none_is_repeated(version, guarded):
+    triggers = {"pattern": "FIRST"}, {"pattern": "SECOND", "within": 30}
+    shell = background("sleep 0.3; echo FIRST; sleep 2.5; echo SECOND; sleep 300", *triggers)
+    pauses = [[call("Bash", command="sleep 1")] for _ in range(6)]
+    with installed(steps([shell], pauses.pop(), [say("waiting")], *pauses), version=version) as rig:
+        rig.start(MARKER * guarded + "go")
+        wait_idle(rig, 9)
+        assert lines(rig) == ["FIRST", "SECOND"] and faults(rig) == []
 
 
 @pytest.mark.soak

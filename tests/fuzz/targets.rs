@@ -22,7 +22,7 @@ fn declaration(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     buffering::holds_output_back(&text);
     if let Some(Ok(triggers)) =
-        declare::declaration(&text).map(|list| declare::parse(list, &Presets::default()))
+        declare::declaration(&text, true).map(|list| declare::parse(list, &Presets::default()))
     {
         events(Cursor::new(bytes.to_vec()), triggers);
     }

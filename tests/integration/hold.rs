@@ -128,6 +128,22 @@ fn case_5_unknown_tasks_and_statuses_are_reported_and_hold_nothing() {
 }
 
 #[test]
+fn records_of_an_unknown_type_are_reported_and_still_count() {
+    let world = World::new();
+    let ended = format!("<task-notification><task-id>{AGENT}</task-id>");
+    let records = [
+        json!({"type": "new-prompt", "content": crate::world::MARKER}),
+        json!({"type": "new-end", "content": ended}),
+    ];
+    world.write("transcript", format!("{}\n{}\n", records[0], records[1]));
+    let told = hold(&world, "PostToolUse.Agent", json!({})).finish().field("systemMessage");
+    assert!(
+        told.contains("`new-prompt` was taken for a prompt")
+            && told.contains("`new-end` was taken for a task's end")
+    );
+}
+
+#[test]
 fn a_hold_ends_with_its_client() {
     let world = guarded();
     let client = world.bystander();

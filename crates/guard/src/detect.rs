@@ -16,7 +16,7 @@ use tripline_protocol::state::{ClientDir, digest};
 
 use crate::Mode;
 use crate::marker::{self, DEFAULT_MARKERS};
-use crate::transcript::Transcript;
+use crate::transcript::{Marked, Transcript};
 
 const SWITCH: &str = "TRIPLINE_GUARD";
 /// Hosts that are known to lose background work, by a variable that they set.
@@ -125,7 +125,16 @@ fn by_marker(hook: &Hook) -> Option<Finding> {
     }
     let path = hook.input.transcript().filter(|_| hook.input.event != HookEvent::UserPromptSubmit)?;
     match in_transcript(hook, path, dir.as_ref()) {
-        Ok(marker) => marker.map(|(marker, version)| found(marker, version)),
+        Ok(marked) => {
+            let Marked { marker, version, unknown_type } = marked?;
+            if let Some(kind) = unknown_type {
+                hook.report(
+                    Cause::Client,
+                    format!("a transcript record of unknown type `{kind}` was taken for a prompt"),
+                );
+            }
+            Some(found(marker, version))
+        }
         Err(error) => {
             hook.report(Cause::Input, format!("cannot read the transcript {}: {error}", path.display()));
             None
@@ -135,11 +144,7 @@ fn by_marker(hook: &Hook) -> Option<Finding> {
 
 /// `dir` is given where every prompt passes through our hook. Then there is no prompt to wait for, and
 /// the part of the transcript that was searched before is skipped.
-fn in_transcript<'a>(
-    hook: &'a Hook,
-    path: &Path,
-    dir: Option<&ClientDir>,
-) -> io::Result<Option<(&'a str, Option<Version>)>> {
+fn in_transcript<'a>(hook: &'a Hook, path: &Path, dir: Option<&ClientDir>) -> io::Result<Option<Marked<'a>>> {
     let (markers, prompt_id) = (markers(hook), &*hook.input.prompt_id);
     let note = format!("searched-{:x}", digest((path, &markers)));
     let mut position = dir.and_then(|dir| dir.read_note(&note)?.parse().ok()).unwrap_or(0);
@@ -152,14 +157,14 @@ fn in_transcript<'a>(
         match Transcript::open(path, position) {
             Ok(mut transcript) if searched != Some(transcript.length()?) => {
                 searched = Some(transcript.length()?);
-                if let Some((marker, mut version)) = transcript.find_marker(&markers)? {
+                if let Some(mut marked) = transcript.find_marker(&markers)? {
                     // A queued prompt's first records have no version, but a later one does.
-                    while version.or(hook.environment.client_version()).is_none()
-                        && let Some((_, later)) = transcript.find_marker(&markers)?
+                    while marked.version.or(hook.environment.client_version()).is_none()
+                        && let Some(later) = transcript.find_marker(&markers)?
                     {
-                        version = later;
+                        marked.version = later.version;
                     }
-                    return Ok(Some((marker, version)));
+                    return Ok(Some(marked));
                 }
                 if !waits || transcript.contains(prompt_id)? {
                     // The prompt may have been written between the two searches.

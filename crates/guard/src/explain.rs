@@ -1,4 +1,4 @@
-//! Says in words what the guard does with a hook input, without waiting or leaving marks.
+//! Says in words what the guard does with a hook input, without doing it.
 
 use anyhow::Result;
 use tripline_protocol::hook::Hook;

@@ -154,6 +154,12 @@ impl Outcome {
         let ours = notification.tool_use_id.as_deref() == Some(&*hook.input.tool_use_id);
         let ends = |task: &Task| task.id == notification.task && (ours || is_new || !task.ran_before);
         if let Some(index) = self.still_running.iter().position(ends) {
+            if let Some(kind) = &notification.unknown_type {
+                hook.report(
+                    Cause::Client,
+                    format!("a transcript record of unknown type `{kind}` was taken for a task's end"),
+                );
+            }
             self.still_running.remove(index);
             self.results.push(notification.text);
         }

@@ -7,10 +7,19 @@ use memchr::memmem::find;
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use tripline_protocol::client::Version;
-use tripline_protocol::text::Text;
+use tripline_protocol::text::{Text, clip};
 
 pub const DEFAULT_MARKERS: [&str; 2] =
     ["[ANDY-INTERNAL-TASK] [discord-thread]", "[ANDY-INTERNAL-TASK] [discord-mention]"];
+
+const PROMPT_RECORDS: [&str; 4] = ["", "user", "queue-operation", "attachment"];
+const OTHER_RECORDS: [&str; 7] =
+    ["assistant", "system", "summary", "progress", "api-request-blob", "tool_use", "tool_result"];
+
+/// The record type, if it is none that we know.
+pub fn unknown_type(kind: &str) -> Option<String> {
+    (!PROMPT_RECORDS.contains(&kind) && !OTHER_RECORDS.contains(&kind)).then(|| clip(kind, 60))
+}
 
 /// Whether the prompt begins with the marker, after leading space and the client's paste wrapper.
 pub fn begins(prompt: &str, marker: &str) -> bool {
@@ -32,7 +41,7 @@ pub fn in_json(marker: &str) -> String {
 #[serde(default)]
 pub struct Record {
     #[serde(rename = "type")]
-    kind: Text,
+    pub kind: Text,
     role: Text,
     /// A subagent's prompt is the model's writing.
     #[serde(rename = "isSidechain")]
@@ -53,14 +62,12 @@ impl Record {
         Version::parse(&self.version)
     }
 
-    /// Whether this is a prompt that begins with the marker. A hand-made record may have no type.
+    /// Whether this is a prompt that begins with the marker. A record of unknown type, or of none, may be one.
     pub fn is_prompt_with(&self, marker: &str) -> bool {
         let from_user = matches!(&*self.role, "" | "user") && self.sidechain != Some(true);
         let texts = match &*self.kind {
-            "" | "user" | "human" | "message" | "queue-operation" | "attachment" if from_user => {
-                &self.content
-            }
             "queued_command" => &self.prompt,
+            kind if from_user && !OTHER_RECORDS.contains(&kind) => &self.content,
             _ => return false,
         };
         let queued = self.attachment.iter().filter(|attachment| &*attachment.kind == "queued_command");

@@ -12,7 +12,7 @@ use tripline_protocol::client::{Prompt, Version, task_tag};
 use tripline_protocol::file::{open_regular, read_range};
 use tripline_protocol::text::Text;
 
-use crate::marker::{self, Record};
+use crate::marker::{self, Record, unknown_type};
 
 const BLOCK_BYTES: usize = 64 << 10;
 /// How much of a line that is not JSON is looked at.
@@ -28,6 +28,14 @@ pub struct Notification {
     pub text: String,
     pub offset: u64,
     pub queued_at: Option<SystemTime>,
+    pub unknown_type: Option<String>,
+}
+
+/// A prompt's record that begins with a marker.
+pub struct Marked<'m> {
+    pub marker: &'m str,
+    pub version: Option<Version>,
+    pub unknown_type: Option<String>,
 }
 
 pub struct Transcript {
@@ -47,19 +55,22 @@ impl Transcript {
         Ok(self.file.metadata()?.len())
     }
 
-    /// The first marker that begins a prompt from here on, and the client version in that record.
-    pub fn find_marker<'m>(&mut self, markers: &[&'m str]) -> io::Result<Option<(&'m str, Option<Version>)>> {
+    /// The first marker that begins a prompt from here on.
+    pub fn find_marker<'m>(&mut self, markers: &[&'m str]) -> io::Result<Option<Marked<'m>>> {
         self.search(&needles(markers.iter().map(|marker| marker::in_json(marker)).collect()), |line| {
             let find = |test: &dyn Fn(&str) -> bool| markers.iter().copied().find(|marker| test(marker));
-            Ok(match Record::parse(line.reader()?) {
-                Ok(record) => {
-                    find(&|marker| record.is_prompt_with(marker)).map(|marker| (marker, record.version()))
-                }
+            let (marker, record) = match Record::parse(line.reader()?) {
+                Ok(record) => (find(&|marker| record.is_prompt_with(marker)), record),
                 Err(_) => {
                     let head = read_range(line.file, line.start, line.length.min(BROKEN_LINE_BYTES))?;
-                    find(&|marker| marker::is_broken_prompt_with(&head, marker)).map(|marker| (marker, None))
+                    (find(&|marker| marker::is_broken_prompt_with(&head, marker)), Record::default())
                 }
-            })
+            };
+            Ok(marker.map(|marker| Marked {
+                marker,
+                version: record.version(),
+                unknown_type: unknown_type(&record.kind),
+            }))
         })
     }
 
@@ -86,16 +97,20 @@ impl Transcript {
             timestamp: Text,
             content: Text,
         }
-        self.search(&["\"enqueue\"".to_owned()], |line| {
+        self.search(&["<task-id>".to_owned()], |line| {
             let record: Queued = serde_json::from_reader(line.reader()?).unwrap_or_default();
-            let text = record.content.0;
-            Ok(match (&*record.kind, &*record.operation, Prompt::classify(&text)) {
-                ("queue-operation", "enqueue", Prompt::Task { id, status }) if status != Some("running") => {
-                    let (task, tool_use_id) =
-                        (id.to_owned(), task_tag(&text, "tool-use-id").map(str::to_owned));
-                    let queued_at = humantime::parse_rfc3339(&record.timestamp).ok();
-                    Some(Notification { task, tool_use_id, text, offset: line.start, queued_at })
-                }
+            let (text, unknown_type) = (record.content.0, unknown_type(&record.kind));
+            let queued = (&*record.kind, &*record.operation) == ("queue-operation", "enqueue")
+                || unknown_type.is_some();
+            Ok(match Prompt::classify(&text) {
+                Prompt::Task { id, status } if queued && status != Some("running") => Some(Notification {
+                    task: id.to_owned(),
+                    tool_use_id: task_tag(&text, "tool-use-id").map(str::to_owned),
+                    offset: line.start,
+                    queued_at: humantime::parse_rfc3339(&record.timestamp).ok(),
+                    unknown_type,
+                    text,
+                }),
                 _ => None,
             })
         })

@@ -134,7 +134,7 @@ impl State {
         if self.is_behind() { Some(0) } else { self.shells.iter().filter_map(Shell::next_look).min() }
     }
 
-    pub fn note_loss(&mut self, loss: Option<Loss>) {
+    fn note_loss(&mut self, loss: Option<Loss>) {
         let lapse = match loss {
             None => return,
             Some(Loss::Blocked) => {

@@ -31,7 +31,7 @@ const QUICK_NOTIFICATIONS: u32 = QUICK_WAKE_LIMIT - 2;
 const MAX_STOPS: u32 = 3;
 const MAX_RECEIPTS: usize = 16;
 /// Deliveries that vanish are sent again at most this often in a row.
-const MAX_RESENDS: u32 = 3;
+const MAX_RESENDS: u32 = 8;
 
 /// A delivery that is not yet known to have arrived.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,13 +41,32 @@ struct Parcel {
     bookmark: Bookmark,
     /// It holds an interrupt that stops calls.
     stops_calls: bool,
+    stage: Stage,
+}
+
+/// How far the client has come since a delivery.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Stage {
+    Sent,
     /// The transcript has been asked about this wake, and showed no loss.
-    checked: bool,
-    /// Since when the model should have had it: the client has passed a point of delivery.
-    passed_at: Option<u64>,
+    Checked,
+    /// The client has delivered its queue, which this wake may have been too late for.
+    MaybeDelivered,
+    /// It should be in the model's next request.
+    Delivered,
+    /// The model has answered that request, at this time.
+    Answered(u64),
 }
 
 impl Parcel {
+    fn is_old(&self, now: u64) -> bool {
+        now >= self.sent_at + CLIENT_LAG_MS
+    }
+
+    fn is_long_answered(&self, now: u64) -> bool {
+        matches!(self.stage, Stage::Answered(at) if now >= at + CLIENT_LAG_MS)
+    }
+
     fn mark(&self) -> String {
         self.events.last().map(seq_mark).unwrap_or_default()
     }
@@ -175,12 +194,12 @@ impl Delivery {
             self.remark.take().inspect(|remark| event.add_notice(remark));
         }
         batch::fit(&mut events);
-        Parcel { events, sent_at: now, bookmark, stops_calls, checked: false, passed_at: None }
+        Parcel { events, sent_at: now, bookmark, stops_calls, stage: Stage::Sent }
     }
 
     fn keep_receipt(&mut self, parcel: Parcel) {
         self.receipts.drain(..(self.receipts.len() + 1).saturating_sub(MAX_RECEIPTS));
-        self.receipts.push(Parcel { passed_at: None, ..parcel });
+        self.receipts.push(Parcel { stage: Stage::Delivered, ..parcel });
     }
 
     fn arrived(&mut self, agent: &str) {
@@ -209,38 +228,53 @@ impl Delivery {
 
     /// The main agent's PostToolBatch, right after which the client delivers the wakes that it has queued.
     pub fn note_batch_end(&mut self, now: u64) {
-        if let Some(flight) = self.flight.as_mut().filter(|flight| now >= flight.sent_at + CLIENT_LAG_MS) {
-            flight.passed_at.get_or_insert(now);
+        if let Some(flight) =
+            self.flight.as_mut().filter(|flight| !matches!(flight.stage, Stage::Answered(_)))
+        {
+            flight.stage = if flight.is_old(now) { Stage::Delivered } else { Stage::MaybeDelivered };
         }
     }
 
     /// The main agent's PreToolUse or Stop: the model has answered, so it has all that was delivered.
-    pub fn note_answer(&mut self, now: u64) -> Option<Loss> {
-        self.receipts.iter_mut().for_each(|receipt| _ = receipt.passed_at.get_or_insert(now));
-        let missed = self.flight.take_if(|flight| flight.passed_at.is_some())?;
-        self.put_back(missed, Loss::Vanished)
+    pub fn note_answer(&mut self, now: u64) {
+        let parcels = self.receipts.iter_mut().chain(&mut self.flight);
+        parcels
+            .filter(|parcel| parcel.stage == Stage::Delivered)
+            .for_each(|parcel| parcel.stage = Stage::Answered(now));
     }
 
-    /// Settles deliveries that are old enough for the transcript to show them.
+    /// Settles deliveries by what the transcript shows.
     pub fn audit(&mut self, now: u64, evidence: impl Fn(&Bookmark, &str) -> Evidence) -> Option<Loss> {
-        let old = |since: u64| now >= since + CLIENT_LAG_MS;
-        let ask = |parcel: &Parcel| old(parcel.sent_at).then(|| evidence(&parcel.bookmark, &parcel.mark()));
+        let ask = |parcel: &Parcel| evidence(&parcel.bookmark, &parcel.mark());
         let mut lost = Vec::new();
+        // When deliveries come fast, those that have arrived must not crowd out one that has not.
+        let crowded = self.receipts.len() > MAX_RECEIPTS / 2;
         for receipt in std::mem::take(&mut self.receipts) {
-            match (ask(&receipt), receipt.passed_at.is_some_and(old)) {
-                (Some(Evidence::Blocked), _) => lost.push((receipt, Loss::Blocked)),
+            let old = receipt.is_old(now);
+            match ((old || crowded).then(|| ask(&receipt)), receipt.is_long_answered(now)) {
+                (Some(Evidence::Blocked), _) if old => lost.push((receipt, Loss::Blocked)),
                 (Some(Evidence::Absent), true) => lost.push((receipt, Loss::Vanished)),
                 (Some(Evidence::Shown | Evidence::Unavailable), _) | (Some(_), true) => self.resends = 0,
                 _ => self.receipts.push(receipt),
             }
         }
-        if let Some(flight) = self.flight.as_mut().filter(|flight| !flight.checked) {
-            match ask(flight) {
-                Some(Evidence::Absent) => {
-                    lost.extend(self.flight.take().map(|flight| (flight, Loss::Vanished)))
+        let worth_asking = |flight: &mut Parcel| match flight.stage {
+            Stage::Sent => flight.is_old(now),
+            stage => stage != Stage::Checked,
+        };
+        if let Some(mut flight) = self.flight.take_if(worth_asking) {
+            match (ask(&flight), flight.stage) {
+                // An older client fires no UserPromptSubmit for a wake in the middle of a turn.
+                (Evidence::Shown, _) => self.arrived(MAIN),
+                (Evidence::Absent, _) if flight.is_old(now) => lost.push((flight, Loss::Vanished)),
+                (Evidence::Unavailable, Stage::Answered(_)) => lost.push((flight, Loss::Vanished)),
+                _ if flight.is_long_answered(now) => lost.push((flight, Loss::Vanished)),
+                (evidence, stage) => {
+                    if stage == Stage::Sent && evidence != Evidence::NothingNew {
+                        flight.stage = Stage::Checked;
+                    }
+                    self.flight = Some(flight);
                 }
-                None | Some(Evidence::NothingNew) => {}
-                Some(_) => flight.checked = true,
             }
         }
         lost.into_iter().fold(None, |earlier, (parcel, loss)| self.put_back(parcel, loss).or(earlier))

@@ -275,6 +275,17 @@ fn with_no_transcript_a_lost_wake_comes_again_after_a_tool_call_with_its_seq() {
     assert_eq!(world.events().map(|event| event.seq).collect::<Vec<_>>(), [Some(1)]);
 }
 
+#[test]
+fn a_wake_that_the_transcript_shows_needs_no_prompt() {
+    let mut world = World::new();
+    world.print("a", true, "FATAL");
+    world.waiter(Crash::No);
+    let wake = world.queue.remove(0);
+    assert!(!world.call(false, Crash::No));
+    world.show(wake);
+    assert!(world.call(false, Crash::No) && !world.delivery.is_in_flight() && world.counted() == 1);
+}
+
 #[derive(Clone, Debug)]
 enum Step {
     Print { shell: &'static str, distinct: bool, lines: u64 },

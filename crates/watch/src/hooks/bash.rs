@@ -39,16 +39,19 @@ pub struct Launch {
 }
 
 impl BashCall {
+    fn asks_for_background(&self) -> bool {
+        self.run_in_background.as_deref().is_some_and(is_true)
+    }
+
     fn declared(&self, hook: &Hook) -> Result<Vec<Trigger>> {
-        let declaration =
-            self.triggers.as_deref().map(RawValue::get).or_else(|| declare::declaration(&self.description));
+        let in_description = || declare::declaration(&self.description, self.asks_for_background());
+        let declaration = self.triggers.as_deref().map(RawValue::get).or_else(in_description);
         declaration.map_or(Ok(Vec::new()), |text| declare::parse(text, &Presets::new(hook.config())))
     }
 
     /// An error says why the call must not run.
     pub fn check(&self, hook: &Hook) -> Result<()> {
-        let background = self.run_in_background.as_deref().is_some_and(is_true);
-        ensure!(self.declared(hook)?.is_empty() || background, wording::NEEDS_BACKGROUND);
+        ensure!(self.declared(hook)?.is_empty() || self.asks_for_background(), wording::NEEDS_BACKGROUND);
         Ok(())
     }
 

@@ -163,13 +163,12 @@ impl Run<'_> {
     }
 
     fn before_call(&mut self, agent: &str) -> Result<Reply> {
+        if agent == MAIN {
+            self.store.state.in_guarded_turn = self.store.state.guarded;
+            self.store.state.delivery.note_answer(now_ms());
+        }
         self.gather(agent, Shell::can_interrupt)?;
         let (state, tool, now) = (&mut self.store.state, &*self.hook.input.tool_name, now_ms());
-        if agent == MAIN {
-            state.in_guarded_turn = state.guarded;
-            let loss = state.delivery.note_answer(now);
-            state.note_loss(loss);
-        }
         if state.delivery.interrupt(agent, now) {
             return Ok(Reply::refuse(wording::INTERRUPTED));
         }

@@ -40,8 +40,7 @@ pub fn run(hook: &Hook, store: &mut Store, bench: &mut Workbench) -> Result<Repl
     let started = now_ms();
     if agent == MAIN {
         hook.input.background_tasks.iter().for_each(|running| store.state.reconcile(running));
-        let loss = store.state.delivery.note_answer(started);
-        store.state.note_loss(loss);
+        store.state.delivery.note_answer(started);
     }
     let (mut sleeper, mut markers) = (Sleeper::default(), ExitMarkers::default());
     let awaited = open_withins(&store.state, agent);

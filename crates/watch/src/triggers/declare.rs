@@ -12,17 +12,19 @@ const KEYWORD: &str = "triggers";
 
 /// The text after `triggers=` in a description that declares triggers.
 ///
-/// Prose such as "set triggers=off" declares nothing: the list must open with a bracket.
-pub fn declaration(description: &str) -> Option<&str> {
-    let mut keywords = description.as_bytes().windows(KEYWORD.len()).enumerate();
-    keywords.find_map(|(at, word)| {
+/// On a foreground call, prose such as "set triggers=off" declares nothing: a list must open with a bracket.
+/// On a background call it is more likely a broken list, which must not pass in silence.
+pub fn declaration(description: &str, background: bool) -> Option<&str> {
+    let keywords = description.as_bytes().windows(KEYWORD.len()).enumerate();
+    let mut lists = keywords.filter_map(|(at, word)| {
         let in_word = || description[..at].ends_with(|c: char| c.is_alphanumeric() || "_-.".contains(c));
         if !word.eq_ignore_ascii_case(KEYWORD.as_bytes()) || in_word() {
             return None;
         }
-        let list = description[at + KEYWORD.len()..].trim_start().strip_prefix('=')?.trim();
-        (list.is_empty() || list.trim_start_matches(['"', '\'']).starts_with(['[', '{'])).then_some(list)
-    })
+        Some(description[at + KEYWORD.len()..].trim_start().strip_prefix('=')?.trim_start())
+    });
+    let opens = |list: &&str| list.trim_start_matches(['"', '\'']).starts_with(['[', '{']);
+    lists.clone().find(opens).or_else(|| lists.next().filter(|_| background))
 }
 
 /// Checks a declaration, regexes included.
@@ -95,13 +97,13 @@ mod tests {
     use crate::triggers::Action;
 
     fn declared(description: &str) -> Result<Vec<Trigger>> {
-        parse(declaration(description).unwrap(), &Presets::default())
+        parse(declaration(description, true).unwrap(), &Presets::default())
     }
 
     #[test]
     fn prose_declares_nothing() {
         for prose in ["List the triggers", "Set triggers=off", "db_triggers=[1]", "éé triggers"] {
-            assert_eq!(declaration(prose), None, "{prose}");
+            assert_eq!(declaration(prose, false), None, "{prose}");
         }
     }
 
@@ -126,6 +128,7 @@ mod tests {
             (r#"[{"pattern":"\d"}]"#, "invalid escape"),
             (r#"[{"pattern":"a"}] and more"#, "trailing characters"),
             (r#"{"pattern":"a"}"#, "must be a JSON list"),
+            ("pattern:a", "not valid JSON"),
             (r#"["a"]"#, "a trigger is an object"),
             (r#"[{"pattern":"a","preset":"ready"}]"#, "exactly one of"),
             (r#"[{"preset":"redy"}]"#, "unknown preset `redy`; the presets are error, ready, test-failed"),
