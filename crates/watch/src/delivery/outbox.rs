@@ -199,10 +199,13 @@ impl Outbox {
             if let Some((id, shape)) = waiting.place.filter(|_| due || !repeat)
                 && let Some(lane) = self.lanes.get_mut(&id)
             {
-                // `MIXED` stands for the lane's novelties here.
-                let paces = [Some(shape).filter(|&shape| shape != MIXED), (!repeat).then_some(MIXED)];
-                for shape in paces.into_iter().flatten() {
-                    noted.entry((id, shape)).or_insert((waiting.due.is_some(), 0)).1 += waiting.event.count;
+                let mut note = |pace: u64, count: u64| {
+                    noted.entry((id, pace)).or_insert((waiting.due.is_some(), 0)).1 += count;
+                };
+                // `MIXED` stands for the lane's novelties here. A new shape is one, however often it came.
+                note(shape, waiting.event.count);
+                if !repeat && shape != MIXED {
+                    note(MIXED, 1);
                 }
                 lane.tell_of_spacing(shape, &mut waiting, now);
             }

@@ -25,7 +25,7 @@ pub struct Rule {
 /// For lines that differ only in their numbers.
 pub const REPEATS: Rule = Rule { free_wakes: 5, longest_wait_ms: 3_600_000, forget_after_ms: 3_600_000 };
 /// For the lines of one trigger that are each unlike any before.
-pub const NOVELTIES: Rule = Rule { free_wakes: 10, longest_wait_ms: 300_000, forget_after_ms: 120_000 };
+pub const NOVELTIES: Rule = Rule { free_wakes: 10, longest_wait_ms: 120_000, forget_after_ms: 120_000 };
 
 /// The agents' tool calls so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -171,11 +171,23 @@ fn bursts_and_ever_new_lines_are_spaced_out_too() {
         }
     }
     assert!(
-        bursts.seen.len() <= 12 && novel.seen.len() <= 26,
+        bursts.seen.len() <= 12 && novel.seen.len() <= 45,
         "{} and {}",
         bursts.seen.len(),
         novel.seen.len()
     );
+}
+
+#[test]
+fn a_heavy_flood_of_one_line_does_not_hold_back_new_ones() {
+    let mut world = World::new();
+    for round in 0..8 {
+        (0..500).for_each(|n| world.print("a", false, &format!("ERROR timeout {n}")));
+        world.idle(1000);
+        world.print("a", false, &word(round));
+        world.idle(0);
+        assert_eq!(world.counted(), world.lines["a"]);
+    }
 }
 
 #[test]
