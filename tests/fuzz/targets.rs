@@ -186,7 +186,7 @@ fn judge(bytes: &[u8]) {
         }
         for verdict in judge.look(now) {
             assert!(verdict.began <= now && verdict.edits.iter().all(|edit| edit.at <= now));
-            JudgedRun::new(verdict, now);
+            JudgedRun::new(verdict, &Redaction::default(), now);
         }
         assert!(judge.next_look().is_none_or(|next| next > now));
     }

@@ -101,3 +101,28 @@ fn a_timeout_s_last_lines_show_no_unfinished_secret() {
         json!(["connecting to postgres://app:[redacted]"])
     );
 }
+
+#[test]
+fn the_value_of_a_secret_variable_is_hidden_with_no_name_beside_it() {
+    let world = World::new().with("DB_PASSWORD", "my hunter2 phrase");
+    world.arm("b1", json!([{"pattern": "^E"}])).reply();
+    world.append("b1", "E cannot log in with my hunter2 phrase today\n");
+    assert_eq!(
+        matched(&next_wake(&world)),
+        ["E cannot log in with [redacted] today"]
+    );
+}
+
+#[test]
+fn a_project_s_regex_that_matches_a_word_of_the_state_reveals_nothing() {
+    let world = World::new();
+    world.config("redact = ['Failed']");
+    world.arm("b1", json!([{"preset": "build"}])).reply();
+    world.append(
+        "b1",
+        "a.ts(1,1): error TS1: no postgres://app:hunter2hunter2@db/app\nFound 1 error. Watching for file changes.\n",
+    );
+    next_wake(&world);
+    let shown = world.tripline(&["check"]).stdout;
+    assert!(shown.contains("postgres://app:[redacted]@db"), "{shown}");
+}

@@ -93,7 +93,7 @@ fn last_lines(lines: &[&str], chars: usize, redaction: &Redaction) -> Vec<String
         .map(|&line| line.to_owned())
         .collect();
     last.reverse();
-    redaction.apply(&mut last.iter_mut().collect::<Vec<_>>(), &|_| Vec::new());
+    redaction.apply_to_all(&mut last);
     last.drain(..last.len().saturating_sub(LAST_LINES));
     let mut room = chars;
     loop {

@@ -52,7 +52,7 @@ pub fn digest(lines: Vec<Line>, told: usize, chars: usize, redaction: &Redaction
         .is_none_or(|(number, _)| *number + 1 == untold.len() as u64);
     if has_no_gap && size(untold.iter().map(|(_, text)| text)) <= chars {
         let mut whole: Vec<String> = untold.iter().map(|(_, text)| text.clone()).collect();
-        redaction.apply(&mut whole.iter_mut().collect::<Vec<_>>(), &|_| Vec::new());
+        redaction.apply_to_all(&mut whole);
         // A mark can be longer than its secret.
         if size(&whole) <= chars {
             return whole;

@@ -1,7 +1,6 @@
 //! A run with its verdict, and the lines that an event shows of it.
 
 use serde::{Deserialize, Serialize};
-use tripline_protocol::config::RedactConfig;
 use tripline_protocol::text::clip;
 
 use crate::clock::Moment;
@@ -96,10 +95,12 @@ pub struct JudgedRun {
 }
 
 impl JudgedRun {
-    pub fn new(verdict: Verdict, now: Moment) -> Self {
+    pub fn new(verdict: Verdict, redaction: &Redaction, now: Moment) -> Self {
         let (finding, digest) = match verdict.outcome {
             Outcome::Passed => (Finding::Passed, Vec::new()),
-            Outcome::Failed { lines } => (Finding::Failed, digest_of(&lines, FAILURE_CHARS)),
+            Outcome::Failed { lines } => {
+                (Finding::Failed, digest_of(&lines, FAILURE_CHARS, redaction))
+            }
             Outcome::Unclear {
                 new_lines,
                 has_new_errors,
@@ -109,7 +110,7 @@ impl JudgedRun {
                     has_new_errors,
                     is_failure_gone,
                 };
-                (finding, digest_of(&new_lines, UNCLEAR_CHARS))
+                (finding, digest_of(&new_lines, UNCLEAR_CHARS, redaction))
             }
         };
         let (number, text) = verdict.line.unwrap_or_default();
@@ -153,15 +154,17 @@ fn is_banner(line: &str) -> bool {
     !text.contains([':', '.', '/'])
 }
 
-/// The digest, with each line's number. Secrets are hidden later, by the user's own settings.
-fn digest_of(lines: &[Quoted], chars: usize) -> Vec<Quoted> {
-    let mut config = RedactConfig::default();
-    config.off = true;
-    let off = Redaction::from_config(&config);
+/// The digest, with each line's number.
+fn digest_of(lines: &[Quoted], chars: usize, redaction: &Redaction) -> Vec<Quoted> {
+    let mut lines = lines.to_vec();
+    redaction.apply(
+        &mut Vec::from_iter(lines.iter_mut().map(|(_, text)| text)),
+        &|_| Vec::new(),
+    );
     let texts = Vec::from_iter(lines.iter().map(|(_, text)| text));
     let mut numbered: Vec<Quoted> = Vec::new();
-    let mut rest = lines;
-    for shown in digest::of_lines(&texts, chars, &off) {
+    let mut rest = &lines[..];
+    for shown in digest::of_lines(&texts, chars, &Redaction::OFF) {
         // The digest keeps the order of lines, and the start of one that it cuts.
         let start = shown.split(GAP).next().unwrap_or_default();
         let is_it = |(_, text): &Quoted| !start.is_empty() && text.starts_with(start);

@@ -9,6 +9,7 @@ use super::judged_run::{Finding, JudgedRun};
 use super::text::{Ignored, Text};
 use crate::clock::{Moment, earliest};
 use crate::durations::AFTER_COMMAND;
+use crate::redact::Redaction;
 use crate::verdicts::{Author, Edit, Judge, State, Verdict};
 
 const MAX_AGENTS: usize = 16;
@@ -62,6 +63,10 @@ pub struct Runs {
     has_gap: bool,
     /// The numbers of the last lines that other triggers have matched.
     matched_lines: VecDeque<u64>,
+    /// A digest cuts lines and parts them from their neighbours, so its secrets are hidden first.
+    /// `None` where nothing is redacted, as in `scan`.
+    #[serde(skip)]
+    pub redaction: Option<Redaction>,
 }
 
 impl Runs {
@@ -70,6 +75,17 @@ impl Runs {
             is_followed: true,
             ..Self::default()
         }
+    }
+
+    /// All the output that it holds. The lines of one run are adjacent.
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
+        let mut texts = self.judge.texts_mut();
+        for run in &mut self.standing {
+            texts.extend(run.digest.iter_mut().map(|(_, text)| text));
+            texts.push(&mut run.line.1);
+            texts.extend(&mut run.tool);
+        }
+        texts
     }
 
     pub fn note_gap(&mut self) {
@@ -217,7 +233,11 @@ impl Runs {
 
     fn keep(&mut self, verdict: Verdict, now: Moment) -> JudgedRun {
         let newest_edit = verdict.edits.iter().map(|edit| edit.at).max();
-        let mut run = JudgedRun::new(verdict, now);
+        let mut run = JudgedRun::new(
+            verdict,
+            &self.redaction.clone().unwrap_or(Redaction::OFF),
+            now,
+        );
         run.is_first = self.standing.is_empty();
         run.ends_pass = self
             .standing

@@ -286,8 +286,15 @@ impl Scanner {
             let mut recent = Vec::from_iter(armed.recent.iter_mut().map(|(_, text)| text));
             redaction.apply(&mut recent, &asked_for);
         }
-        redaction.apply_within(&mut self.runs);
+        if let Some(runs) = &mut self.runs {
+            redaction.apply(&mut runs.texts_mut(), &|_| Vec::new());
+        }
         true
+    }
+
+    /// Has the next [`Scanner::redact`] go over its lines again, because more counts as a secret now.
+    pub fn redact_anew(&mut self) {
+        self.has_new_text = true;
     }
 
     /// Whether the unfinished line shows anything.

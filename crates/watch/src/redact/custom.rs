@@ -9,7 +9,7 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 use serde::{Deserialize, Serialize};
 use tripline_protocol::config::{Origin, RedactConfig};
 
-use super::text::CLIP;
+use super::looks::CLIP;
 use crate::triggers::rules::{check_line_regex, regex_cost};
 
 /// What one file's regexes may cost to compile together, in about microseconds.
@@ -35,8 +35,8 @@ pub struct Custom {
 impl Custom {
     /// A search for its matches in a line. Nothing is compiled until a line holds its fixed text.
     pub fn finder(&self) -> impl Fn(&str) -> Vec<Range<usize>> {
-        // The syntax and size were checked when the config was read.
-        let whole = LazyCell::new(|| Regex::new(&self.regex).ok());
+        let whole =
+            LazyCell::new(|| Regex::new(&self.regex).expect("it was checked with the config"));
         let start = LazyCell::new(|| {
             let syntax = regex_syntax::parse(&self.regex).ok()?;
             Regex::new(&format!(r"(?:{})\z", up_to_the_end(&syntax))).ok()
@@ -47,10 +47,8 @@ impl Custom {
         };
         move |line| {
             let mut found = Vec::new();
-            if line.contains(&self.literal)
-                && let Some(regex) = &*whole
-            {
-                found.extend(regex.find_iter(line).take(most).map(|hit| hit.range()));
+            if line.contains(&self.literal) {
+                found.extend(whole.find_iter(line).take(most).map(|hit| hit.range()));
             }
             // The last word may be incomplete, and then too short to match.
             let text = line.strip_suffix(CLIP).unwrap_or(line);

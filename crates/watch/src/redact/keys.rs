@@ -2,142 +2,86 @@
 
 use std::ops::Range;
 
-use super::text::{MARK, is_mixed_case};
+use super::looks::{MARK, is_mixed_case};
 
 /// The widths at which OpenSSL, GnuPG and OpenSSH wrap a key.
 const WIDTHS: [usize; 2] = [64, 70];
-/// Next to a key's marker, base64 of this length is its body.
+/// Within a key's markers, base64 of this length is its body.
 const LEAST_BODY_BYTES: usize = 40;
-/// Headers such as `Proc-Type` may stand between `BEGIN` and the body.
-const MAX_HEADER_LINES: usize = 3;
 
+/// What a line is part of, by the nearest marker on one side of it.
 #[derive(Clone, Copy, PartialEq)]
 enum Block {
+    Unknown,
     PrivateKey,
     /// A certificate, a public key or a signature.
     Public,
 }
 
-/// The secrets of each line.
-pub fn find(lines: &[&str]) -> Vec<Vec<Range<usize>>> {
-    let mut found: Vec<_> = lines.iter().map(|line| within_line(line)).collect();
-    let words: Vec<_> = lines.iter().map(|line| last_base64(line)).collect();
-    let closes = |index: usize| marker(lines.get(index)?, "-----END ");
+/// The part of each line that is a key's body.
+pub fn find(lines: &[&str]) -> Vec<Option<Range<usize>>> {
+    let opened = blocks(lines.iter(), "-----BEGIN ", "-----END ");
+    let mut closed = blocks(lines.iter().rev(), "-----END ", "-----BEGIN ");
+    closed.reverse();
+    let is_full = |line: &&str| {
+        let word = &line[last_base64(line)];
+        WIDTHS.contains(&word.len()) && is_mixed_case(word)
+    };
 
-    let mut start = 0;
-    while start < lines.len() {
-        let is_body = |index: &usize| is_body(&lines[*index][words[*index].clone()]);
-        let end = (start..lines.len())
-            .find(|index| !is_body(index))
-            .unwrap_or(lines.len());
-        if end == start {
-            start += 1;
-            continue;
-        }
-        let opened = opened_block(&lines[..start]);
-        let block = closes(end).or(closes(end + 1)).or(opened);
-        let full_lines = words[start..end]
-            .iter()
-            .filter(|word| WIDTHS.contains(&word.len()));
-        // With no marker in sight, wrapped base64 is taken for a key.
-        if block == Some(Block::PrivateKey) || (block.is_none() && full_lines.count() >= 2) {
-            let has_padded_end = end < lines.len() && lines[end][words[end].clone()].ends_with('=');
-            for index in start..end + usize::from(has_padded_end) {
-                found[index].push(words[index].clone());
+    let mut found: Vec<Option<Range<usize>>> = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let (body, below) = (last_base64(line), lines.get(index + 1));
+        let word = &line[body.clone()];
+        let is_long = word.len() >= LEAST_BODY_BYTES && is_mixed_case(word);
+        // The line above may have been hidden in an earlier call.
+        let follows_secret =
+            index > 0 && (found[index - 1].is_some() || lines[index - 1].contains(MARK));
+        let is_body = match [opened[index], closed[index]] {
+            blocks if blocks.contains(&Block::PrivateKey) => {
+                // A key's last line may be of any length, and so may one that is still being written.
+                is_long || below.map_or(is_mixed_case(word), |below| below.contains("-----END "))
             }
-        }
-        start = end;
-    }
-
-    // A key's last line may be of any length, and so may one that is still being written.
-    for (index, word) in words.iter().enumerate() {
-        let is_unfinished = index + 1 == lines.len()
-            && is_mixed_case(&lines[index][word.clone()])
-            && follows_key_line(&lines[..index], &found[..index]);
-        if is_unfinished || (!word.is_empty() && closes(index + 1) == Some(Block::PrivateKey)) {
-            found[index].push(word.clone());
-        }
+            blocks if blocks.contains(&Block::Public) => false,
+            // With no marker in sight, wrapped base64 is taken for a key.
+            _ if follows_secret => {
+                is_long
+                    || word.ends_with('=')
+                    || (below.is_none() && is_full(&lines[index - 1]) && is_mixed_case(word))
+            }
+            _ => is_full(line) && below.is_some_and(is_full),
+        };
+        found.push((is_body && !word.is_empty()).then_some(body));
     }
     found
 }
 
-/// Whether the last of these lines begins a private key, or is in the midst of one.
-fn follows_key_line(before: &[&str], found: &[Vec<Range<usize>>]) -> bool {
-    let (Some(line), Some(secrets)) = (before.last(), found.last()) else {
-        return false;
-    };
-    let is_in_body = secrets.iter().any(|body| WIDTHS.contains(&body.len()));
-    let begins = line.ends_with("-----") || line.ends_with(MARK);
-    is_in_body || (begins && opened_block(before) == Some(Block::PrivateKey))
-}
-
-/// The block that the last of these lines leave open. The start of its body may be hidden already.
-fn opened_block(before: &[&str]) -> Option<Block> {
-    let shown = before.iter().rev().filter(|line| !line.ends_with(MARK));
-    for line in shown.take(MAX_HEADER_LINES + 1) {
-        if line.contains("-----END ") {
-            return None;
-        }
-        if let Some(block) = marker(line, "-----BEGIN ") {
-            return Some(block);
-        }
+/// For each of the lines, in their order, the block that those before it have entered and not left.
+fn blocks<'a>(lines: impl Iterator<Item = &'a &'a str>, enters: &str, leaves: &str) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    let mut block = Block::Unknown;
+    for line in lines {
+        blocks.push(block);
+        block = match line.split_once(enters) {
+            _ if line.contains(leaves) => Block::Unknown,
+            Some((_, label)) if label.contains("PRIVATE KEY") => Block::PrivateKey,
+            // A config's regex may have hidden a part of the label.
+            Some((_, label)) if label.contains(MARK) => Block::PrivateKey,
+            Some(_) => Block::Public,
+            None => block,
+        };
     }
-    None
-}
-
-fn marker(line: &str, opening: &str) -> Option<Block> {
-    let (_, label) = line.split_once(opening)?;
-    if label.contains("PRIVATE KEY") {
-        Some(Block::PrivateKey)
-    } else {
-        Some(Block::Public)
-    }
-}
-
-/// The keys that stand on one line, as in JSON. Either end may have been cut off.
-fn within_line(line: &str) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    if !line.contains("PRIVATE KEY") {
-        return found;
-    }
-    // Parted at the dashes, a body lies after a `BEGIN` label or before an `END` label.
-    let parts: Vec<&str> = line.split("-----").collect();
-    let is_label = |index: usize, word: &str| {
-        parts
-            .get(index)
-            .is_some_and(|part| part.starts_with(word) && part.contains("PRIVATE KEY"))
-    };
-    let mut start = 0;
-    for (index, part) in parts.iter().enumerate() {
-        let is_in_key = (index > 0 && is_label(index - 1, "BEGIN ")) || is_label(index + 1, "END ");
-        let has_body = part
-            .split(|c| !is_base64(c))
-            .any(|word| word.len() >= 16 && is_mixed_case(word));
-        if is_in_key && has_body {
-            found.push(start..start + part.len());
-        }
-        start += part.len() + "-----".len();
-    }
-    found
+    blocks
 }
 
 /// The base64 with which the line ends, apart from closing quotes. A logger's prefix may precede it.
 fn last_base64(line: &str) -> Range<usize> {
     let text = line.trim_end_matches([' ', '"', '\'', ',', '}', '…']);
     let text = text.strip_suffix("\\n").unwrap_or(text);
-    let before = text.trim_end_matches(is_base64);
+    let before = text.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "+/=".contains(c));
     let is_whole_word = before.is_empty() || before.ends_with([' ', '\t', '"', '\'']);
     if is_whole_word {
         before.len()..text.len()
     } else {
         0..0
     }
-}
-
-fn is_body(word: &str) -> bool {
-    word.len() >= LEAST_BODY_BYTES && is_mixed_case(word)
-}
-
-fn is_base64(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=')
 }

@@ -1,29 +1,37 @@
 //! Replaces the secrets in lines with `[redacted]`, before they are shown or stored.
 //!
-//! Every delivery passes through here in a short-lived process. So the built-in forms use no regex, and
-//! one from the config is compiled only for text that it could match.
+//! [`Redaction::apply`] is the one way through. It hides whatever any of these finds:
+//! 1. `forms` and `keys`: a well-known form or position.
+//! 2. `named`: a value near a secret's name.
+//! 3. `variables`: the exact value of one of this process's secret variables.
+//! 4. `custom`: the config's regexes.
+//!
+//! Every delivery passes through here in a short-lived process, so a regex is compiled only for text that it
+//! could match.
 
 mod custom;
 mod escapes;
+mod forms;
 mod keys;
+mod looks;
 mod named;
+mod names;
 #[cfg(test)]
 mod tests;
-mod text;
-mod tokens;
-mod urls;
+mod variables;
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tripline_protocol::config::{FILE_NAME, FullConfig, RedactConfig, first_problems};
 
 use self::custom::Custom;
 use self::escapes::Unescaped;
-use self::text::{CLIP, MARK, has_digit_and_letter, leading};
+use self::looks::{CLIP, MARK, has_digit_and_letter, leading};
 
+/// Stands for a line that could not be searched for secrets.
+const WITHHELD: &str = "[withheld: tripline could not check this line for secrets]";
 /// The regexes that are kept in force while a config stays broken: as many as two good files can hold.
 const MAX_KEPT_REGEXES: usize = 72;
 /// What a secret is known by lies within this many bytes before it.
@@ -40,6 +48,11 @@ pub struct Redaction {
 }
 
 impl Redaction {
+    pub(crate) const OFF: Self = Self {
+        off: true,
+        custom: Vec::new(),
+    };
+
     /// Leaves out the regexes that [`config_problems`] reports.
     pub fn from_config(config: &RedactConfig) -> Self {
         Self {
@@ -65,66 +78,51 @@ impl Redaction {
         before != *self
     }
 
-    /// Redacts adjacent lines of one event, given in order so that the body of a private key is seen.
+    /// Redacts adjacent lines, given in order so that a secret which spans them is seen. If that fails in any
+    /// way, the lines are withheld.
     ///
     /// `keep` gives the byte ranges of a line that stay as they are. It is called only for a line that
     /// holds a secret.
     pub fn apply(&self, lines: &mut [&mut String], keep: &dyn Fn(&str) -> Vec<Range<usize>>) {
-        if self.off {
-            return;
-        }
-        let texts: Vec<&str> = lines.iter().map(|line| line.as_str()).collect();
-        let mut secrets = keys::find(&texts);
-        let finders = Vec::from_iter(self.custom.iter().map(Custom::finder));
-        for (text, found) in texts.iter().zip(&mut secrets) {
-            found.extend(find_through_escapes(text, |text| {
-                let mut found = built_in(text);
-                for finder in &finders {
-                    found.extend(finder(text));
-                }
-                found
-            }));
-        }
-        for (line, found) in lines.iter_mut().zip(secrets) {
-            if !found.is_empty() {
-                **line = hide(line, &found, &keep(line));
+        if !self.off && catch_unwind(AssertUnwindSafe(|| self.hide_secrets(lines, keep))).is_err() {
+            for line in lines {
+                WITHHELD.clone_into(line);
             }
         }
     }
 
-    /// Redacts every string in a value that holds nothing but output and counts.
-    pub(crate) fn apply_within<T: Serialize + DeserializeOwned>(&self, value: &mut T) {
-        let Ok(mut json) = serde_json::to_value(&*value) else {
-            return;
-        };
-        let mut texts = strings(&mut json);
-        let before = Vec::from_iter(texts.iter().map(|text| text.to_string()));
-        self.apply(&mut texts, &|_| Vec::new());
-        if texts.iter().map(|text| &**text).eq(&before) {
-            return;
-        }
-        // This fails only if a config's regex has matched the name of a variant.
-        if let Ok(redacted) = serde_json::from_value(json) {
-            *value = redacted;
-        }
+    /// As [`Self::apply`], for lines of which nothing is kept.
+    pub fn apply_to_all(&self, lines: &mut [String]) {
+        self.apply(&mut Vec::from_iter(lines), &|_| Vec::new());
     }
-}
 
-fn strings(json: &mut Value) -> Vec<&mut String> {
-    match json {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter_mut().flat_map(strings).collect(),
-        Value::Object(fields) => fields.values_mut().flat_map(strings).collect(),
-        _ => Vec::new(),
+    /// Invariant: a further regex never reveals more. Each search sees the line whole. And since stored lines
+    /// come here again with those that follow them, a mark counts as the name that it may have replaced.
+    fn hide_secrets(&self, lines: &mut [&mut String], keep: &dyn Fn(&str) -> Vec<Range<usize>>) {
+        let key_bodies = keys::find(&Vec::from_iter(lines.iter().map(|line| line.as_str())));
+        let finders = Vec::from_iter(self.custom.iter().map(Custom::finder));
+        let mut is_below_name = false;
+        for (line, key_body) in lines.iter_mut().zip(key_bodies) {
+            let mut found = find_through_escapes(line, |text| {
+                let mut found = built_in(text);
+                found.extend(finders.iter().flat_map(|finder| finder(text)));
+                found
+            });
+            found.extend(key_body);
+            found.extend(is_below_name.then(|| named::below_name(line)).flatten());
+            is_below_name = !found.is_empty() || line.contains(MARK) || named::ends_in_name(line);
+            if !found.is_empty() {
+                **line = hide(line, &found, &keep(line));
+            }
+        }
     }
 }
 
 /// Where to cut off a line's start so as to show the bytes of `wanted`. A secret of the built-in forms
 /// that would lose its name or its prefix is cut off too, unless it reaches past them.
 pub(crate) fn safe_cut(line: &str, wanted: Range<usize>) -> usize {
-    let boundary = |at: usize| (0..=at).rfind(|&at| line.is_char_boundary(at)).unwrap_or(0);
-    let start = boundary(wanted.start.saturating_sub(LONGEST_SECRET_BYTES));
-    let stretch = &line[start..boundary(wanted.end)];
+    let start = line.floor_char_boundary(wanted.start.saturating_sub(LONGEST_SECRET_BYTES));
+    let stretch = &line[start..line.floor_char_boundary(wanted.end)];
     let mut secrets = find_through_escapes(stretch, built_in);
     secrets.sort_by_key(|secret| secret.start);
     let mut cut = wanted.start;
@@ -149,9 +147,9 @@ fn find_through_escapes(line: &str, find: impl Fn(&str) -> Vec<Range<usize>>) ->
 }
 
 fn built_in(line: &str) -> Vec<Range<usize>> {
-    let mut found = tokens::find(line);
-    found.extend(urls::find(line));
+    let mut found = forms::find(line);
     found.extend(named::find(line));
+    found.extend(variables::find(line));
     found.extend(clipped_start(line));
     found
 }

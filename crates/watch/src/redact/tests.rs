@@ -26,7 +26,7 @@ fn random(length: usize) -> String {
 
 /// One token of each kind in `kinds.txt`.
 fn tokens() -> Vec<String> {
-    let shapes = include_str!("kinds.txt").lines();
+    let shapes = include_str!("tests/kinds.txt").lines();
     let shapes = shapes.filter(|line| !line.starts_with('#'));
     shapes.flat_map(str::split_whitespace).map(filled).collect()
 }
@@ -507,5 +507,101 @@ proptest! {
     fn any_escapes_leave_a_password_hidden(noise in r"(\\|%|#|u|x|0|1b|25|033|\[|m|é|…|://|:|@|Q~|hooks\.|/){0,16}") {
         let shown = redact(&format!("{noise} a password=swordfish {noise}"));
         prop_assert!(!shown.contains("swordfish"), "{shown}");
+    }
+}
+
+fn rows(table: &str) -> Vec<String> {
+    let rows = table.lines().filter(|row| !row.starts_with("# "));
+    Vec::from_iter(rows.map(|row| row.replace('⏎', "\n")))
+}
+
+#[test]
+fn everyday_forms_are_hidden() {
+    let mut shown = Vec::new();
+    for row in rows(include_str!("tests/secret-forms.txt")) {
+        for secret in ["Kq4vT9mBr2xW", "9f86d081884c7d659a2feaa0c55ad015"] {
+            let redacted = redact(&row.replace('§', secret));
+            // A sentence's full stop may go with the secret.
+            if redacted.trim_end_matches('.') != row.replace('§', MARK).trim_end_matches('.') {
+                shown.push(redacted);
+            }
+        }
+    }
+    assert_eq!(shown, [""; 0]);
+}
+
+#[test]
+fn look_alikes_stay() {
+    let rows = rows(include_str!("tests/look-alikes.txt"));
+    let changed = rows.iter().filter(|row| redact(row) != **row);
+    assert_eq!(Vec::from_iter(changed.map(|row| redact(row))), [""; 0]);
+}
+
+#[test]
+fn a_fault_withholds_the_text() {
+    let mut lines = ["fine".to_owned(), "password=swordfish".to_owned()];
+    Redaction::default().apply(&mut Vec::from_iter(&mut lines), &|_| panic!("a fault"));
+    assert_eq!(lines, [WITHHELD; 2]);
+}
+
+#[test]
+fn a_stored_regex_that_does_not_compile_withholds_the_text() {
+    let stored = r#"{"custom":[{"regex":"acme(","literal":"acme","origin":"User"}]}"#;
+    let redaction = serde_json::from_str(stored).unwrap();
+    assert_eq!(redact_with(&redaction, "acme_1"), WITHHELD);
+}
+
+#[test]
+fn a_variable_is_secret_by_its_name_and_its_length() {
+    let secrets = variables::secrets_in;
+    assert_eq!(
+        secrets("DB_PASSWORD", "open sesame now"),
+        ["open sesame now"]
+    );
+    assert_eq!(secrets("APP_KEY", &pem("PRIVATE KEY").join("\n")).len(), 3);
+    for (name, value) in [
+        ("DB_PASSWORD", "elevenchars"),
+        ("DB_HOST", "db.example.com"),
+        ("TOKEN_FILE", "secrets/token.txt"),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "/home/app/google.json"),
+        ("PWD", "/home/app/shop"),
+        ("CLAUDE_CODE_SESSION_ID", "123e4567-e89b-12d3-a456"),
+    ] {
+        assert_eq!(secrets(name, value), [""; 0], "{name}");
+    }
+}
+
+/// Redacts after each line, as the state of a watch is.
+fn redact_line_by_line(redaction: &Redaction, text: &str) -> String {
+    let mut lines = Vec::new();
+    for line in text.lines() {
+        lines.push(line.to_owned());
+        redaction.apply_to_all(&mut lines);
+    }
+    lines.join("\n")
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(1500))]
+
+    #[test]
+    fn a_further_regex_never_reveals_more(
+        form in prop::sample::select({
+            let mut forms = rows(include_str!("tests/secret-forms.txt"));
+            forms.push(format!("-----BEGIN PRIVATE KEY-----\n§{}\nnext", random(40)));
+            forms
+        }),
+        start in any::<prop::sample::Index>(),
+        length in 1..12usize,
+    ) {
+        let secret = "Kq4vT9mBr2xW";
+        let text = form.replace('§', secret);
+        let part = String::from_iter(text.chars().skip(start.index(text.len())).take(length));
+        let regex = serde_json::json!([regex::escape(&part)]);
+        let redaction = Redaction::from_config(&config(&format!("redact = {regex}"), "").redact);
+        for shown in [redact_with(&redaction, &text), redact_line_by_line(&redaction, &text)] {
+            let has_leak = (0..8).any(|at| shown.contains(&secret[at..at + 4]));
+            prop_assert!(!has_leak, "{shown}");
+        }
     }
 }

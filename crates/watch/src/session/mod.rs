@@ -23,7 +23,7 @@ use crate::dispatch::Dispatcher;
 use crate::dispatch::events::HostEvent;
 use crate::redact::Redaction;
 use crate::sources::set::Watches;
-use crate::sources::{Label, Listener, Reader, Report};
+use crate::sources::{Label, Listener, Reader, Report, Watch};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Session {
@@ -64,6 +64,9 @@ impl Session {
     /// Only a command can fail. `reader` is what the process keeps between its looks at the output.
     pub fn handle(&mut self, input: Input, reader: &mut Reader, now: Moment) -> Result<Effects> {
         let mut effects = Effects::default();
+        for runs in self.watches.iter_mut().filter_map(Watch::runs_mut) {
+            runs.redaction = Some(self.redaction.clone());
+        }
         match input {
             Input::Event {
                 event,

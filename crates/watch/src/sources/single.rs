@@ -210,6 +210,7 @@ impl Watch {
     /// Has the next [`Watch::redact`] go over its command again, because more counts as a secret now.
     pub fn redact_anew(&mut self) {
         self.is_redacted = false;
+        self.tail.scanner.redact_anew();
     }
 
     pub fn follow_redirect(&mut self, redirect: Redirect) {

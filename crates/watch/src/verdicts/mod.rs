@@ -130,6 +130,16 @@ impl Judge {
         }
     }
 
+    /// All the output that it holds. The lines of one run are adjacent.
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
+        let mut texts = Vec::from_iter(self.tools.iter_mut().flat_map(Tool::texts_mut));
+        texts.extend(self.sharing.name_mut());
+        for verdict in self.verdicts.iter_mut().chain(&mut self.held_pass) {
+            texts.extend(verdict.texts_mut());
+        }
+        texts
+    }
+
     /// The output cleared the screen just before the next line.
     pub fn clear_screen(&mut self) {
         self.is_cleared = true;

@@ -22,6 +22,10 @@ pub struct Sharing {
 }
 
 impl Sharing {
+    pub fn name_mut(&mut self) -> Option<&mut String> {
+        self.first.as_mut()
+    }
+
     /// Notes a line of a shell not yet known to be shared. If it now is, returns the name of the tool
     /// that has been heard so far.
     pub fn note(&mut self, prefix: Option<(&str, &str)>, has_spoken: bool) -> Option<String> {

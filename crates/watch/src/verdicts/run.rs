@@ -96,6 +96,12 @@ impl Run {
         }
     }
 
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
+        let kept = self.lines.iter_mut().map(|kept| &mut kept.line);
+        let lines = kept.chain(&mut self.error).chain(&mut self.good);
+        Vec::from_iter(lines.map(|(_, text)| text))
+    }
+
     pub fn has_result(&self) -> bool {
         self.good.is_some() || self.error.is_some() || self.has_ended
     }

@@ -47,6 +47,12 @@ pub struct Tool {
 }
 
 impl Tool {
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
+        let mut texts = self.run.as_mut().map_or(Vec::new(), Run::texts_mut);
+        texts.extend(&mut self.name);
+        texts
+    }
+
     pub fn has_reached_result(&self) -> bool {
         self.habits.has_failed || self.habits.has_healthy_rerun || self.habits.ending.is_some()
     }

@@ -47,6 +47,18 @@ pub enum Outcome {
     },
 }
 
+impl Verdict {
+    pub(super) fn texts_mut(&mut self) -> Vec<&mut String> {
+        let lines = match &mut self.outcome {
+            Outcome::Passed => &mut [][..],
+            Outcome::Failed { lines } => lines,
+            Outcome::Unclear { new_lines, .. } => new_lines,
+        };
+        let lines = lines.iter_mut().chain(&mut self.line);
+        Vec::from_iter(lines.map(|(_, text)| text).chain(&mut self.tool))
+    }
+}
+
 impl Outcome {
     pub(super) fn nothing_new(is_failure_gone: bool) -> Self {
         Self::Unclear {
