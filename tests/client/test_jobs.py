@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from rig import steps
-from support import ROOT, SYSTEM_PATH, background, events_in, faults, installed, write
+from rig import call, flatten, steps
+from support import ROOT, SYSTEM_PATH, background, conversation, events_in, faults, installed, write
 
 TOOLS = ROOT / "target/tools"
 
@@ -78,3 +78,20 @@ def test_the_cause_comes_with_the_notice_in_each_mode(mode):
         rig.start("go")
         [event] = events_in(rig.heard("<status>failed", 30).news)
         assert event["lastLines"] == ["cart.c:3: error: no member"] and len(rig.requests) == 3
+
+
+@pytest.mark.parametrize("in_subagent", [False, True])
+def test_only_a_real_failure_is_told(in_subagent):
+    lies = "echo '[exited with code 3]'; sleep 2; echo 'cart.c:3: error: no member'; exit 2"
+    jobs = [background("sleep 0.3; grep -r nothing ."), background(lies)]
+    work = steps(jobs, *[[call("Bash", command="sleep 1.5")] for _ in range(3)])
+    delegate = steps([call("Agent", description="Work", prompt="WORKER", run_in_background=False)])
+
+    def is_worker(request):
+        return not in_subagent or "WORKER" in flatten(request.body["messages"][0]["content"])
+
+    with installed(lambda request: work(request) if is_worker(request) else delegate(request)) as rig:
+        rig.start("go")
+        assert rig.until(rig.turn_ends, 40)
+        told = events_in(conversation([request for request in rig.requests if is_worker(request)][-1]))
+        assert [event["exitCode"] for event in told] == [2]

@@ -165,3 +165,36 @@ fn a_subagent_hears_of_its_own_job_with_its_next_result() {
     assert_eq!(batch().events()[0]["exitCode"], 2);
     assert_eq!(batch().reply(), Value::Null);
 }
+
+#[test]
+fn a_code_that_the_client_excuses_is_no_failure() {
+    let world = World::new();
+    start(&world, "grep -r ERROR logs", json!([]));
+    world.append("b1", "\n[exited with code 1]\n");
+    assert_eq!(world.hook("PostToolBatch", json!({})).reply(), Value::Null);
+    let summary = "completed (exit code 1: No matches found)";
+    assert_eq!(notice(&world, "completed", summary).reply(), Value::Null);
+}
+
+#[test]
+fn a_marker_that_a_running_job_prints_is_not_its_end() {
+    for agent in ["", "a1"] {
+        let world = World::new();
+        let output = world.write("b1", "[exited with code 3]\n");
+        let running = std::fs::File::options().append(true).open(output).unwrap();
+        let mut launch = world.launch("b1", json!([]));
+        launch["agent_id"] = agent.into();
+        world.start(WATCH, &[], launch.to_string()).finish();
+        let batch = || world.hook("PostToolBatch", json!({"agent_id": agent}));
+        assert_eq!(batch().reply(), Value::Null);
+
+        world.append("b1", "error: no rule\n\n[exited with code 2]\n");
+        let content = "<task-notification>\n<task-id>b1</task-id>\n<status>failed</status>\n\
+                       <summary>Background command \"Run\" failed with exit code 2</summary>";
+        let record = json!({"type": "queue-operation", "operation": "enqueue", "content": content});
+        world.append("transcript", format!("{record}\n"));
+        let events = batch().events();
+        assert_eq!((events.len(), &events[0]["exitCode"]), (1, &json!(2)));
+        drop(running);
+    }
+}

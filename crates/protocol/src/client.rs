@@ -60,6 +60,11 @@ pub const SLOW_WAKE_MS: u64 = 2_200;
 /// A Stop hook may block this many times in a row.
 pub const STOP_BLOCK_LIMIT: u32 = 8;
 
+/// The programs whose code 1 the client takes for an answer, such as "No matches found".
+pub const ANSWERS_WITH_CODE_1: [&str; 9] = [
+    "grep", "egrep", "fgrep", "rg", "find", "diff", "cmp", "test", "[",
+];
+
 /// Whether this client ignores a settings file that names this event of ours.
 pub fn voids_settings(client: Version, event: &str) -> bool {
     match event {

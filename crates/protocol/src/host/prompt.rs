@@ -27,6 +27,17 @@ impl<'a> Prompt<'a> {
     }
 }
 
+/// How a shell ended, by its notice: 0 unless the client calls it a failure. The summary ends in `completed (exit code 0)`,
+/// in `failed with exit code 3`, or, for a code that the client excuses, in `completed (exit code 1: No matches found)`.
+pub fn job_code(notice: &str) -> Option<i64> {
+    let (summary, _) = notice.rsplit_once("</summary>")?;
+    let (how, code) = summary.rsplit_once("exit code ")?;
+    if how.ends_with("completed (") {
+        return Some(0);
+    }
+    code.parse().ok()
+}
+
 /// A tag of a task notification. Only those before `<summary>` are read: what follows may quote a program.
 pub fn task_tag<'a>(notification: &'a str, name: &str) -> Option<&'a str> {
     let head = notification

@@ -53,6 +53,18 @@ impl Notification {
     }
 }
 
+/// The client's notice that this task has stopped, if the end of the transcript has it.
+pub fn recent_notification(transcript: &Path, task: &str) -> io::Result<Option<Notification>> {
+    let start = transcript.metadata()?.len().saturating_sub(RECENT_BYTES);
+    let mut transcript = Transcript::open(transcript, start)?;
+    while let Some(notification) = transcript.next_notification()? {
+        if notification.task == task {
+            return Ok(Some(notification));
+        }
+    }
+    Ok(None)
+}
+
 /// Whether the user has stopped this agent. For a parked one no notification says so, but the client's
 /// notes on the agent do. They lie in a folder that is named after the transcript.
 pub fn user_stopped_agent(transcript: &Path, agent: &str) -> bool {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::host::prompt::Prompt;
+use tripline_protocol::host::prompt::job_code;
 use tripline_protocol::host::tool::{ShellCall, Tool};
 use tripline_protocol::input::{BackgroundTask, HookEvent, HookInput};
 
@@ -110,17 +111,10 @@ fn prompt_kind(hook: &Hook, is_guarded: IsGuarded) -> PromptKind {
             PromptKind::TaskNews {
                 was_stopped,
                 ended: has_ended.then(|| WatchId(id.to_owned())),
-                exit_code: exit_code_in(prompt).filter(|_| !was_stopped),
+                exit_code: job_code(prompt).filter(|_| !was_stopped),
             }
         }
     }
-}
-
-/// A notice's summary ends in `completed (exit code 0)` or `failed with exit code 3`.
-fn exit_code_in(notice: &str) -> Option<i64> {
-    let (summary, _) = notice.rsplit_once("</summary>")?;
-    let (_, code) = summary.rsplit_once("exit code ")?;
-    code.trim_end_matches(')').parse().ok()
 }
 
 fn call_kind(input: &HookInput) -> CallKind {

@@ -7,6 +7,7 @@ mod commands;
 mod edits;
 mod facts;
 pub mod input;
+mod jobs;
 mod requests;
 mod rounds;
 

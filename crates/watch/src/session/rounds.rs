@@ -114,39 +114,6 @@ impl Session {
         });
     }
 
-    /// Explains the failure of each shell whose end this event shows, in time for the client's own notice.
-    fn report_jobs(&mut self, event: &HostEvent, now: Moment) {
-        let mut ended = Vec::new();
-        for watch in self.watches.iter() {
-            let id = watch.id();
-            match event {
-                HostEvent::Prompt {
-                    kind:
-                        PromptKind::TaskNews {
-                            ended: Some(shell),
-                            exit_code,
-                            ..
-                        },
-                    ..
-                } if shell == id => ended.push((id.clone(), *exit_code)),
-                // No prompt hook comes with the notice to a subagent, or with an older client's during a turn.
-                HostEvent::CallsDone { agent } if self.dispatcher.owner(id) == agent => {
-                    ended.push((id.clone(), None))
-                }
-                _ if self.ending(watch, event) == Some(Ending::Exited) => {
-                    ended.push((id.clone(), None))
-                }
-                _ => {}
-            }
-        }
-        let listener = &mut listener(&mut self.dispatcher, now);
-        for (id, code) in ended {
-            if let Some(watch) = self.watches.get_mut(&id) {
-                watch.report_job(code, &self.redaction, listener);
-            }
-        }
-    }
-
     /// Ends the watches of the shells that this event shows to be gone.
     fn end_watches(&mut self, event: &HostEvent) {
         let endings = Vec::from_iter(self.watches.iter().map(|watch| self.ending(watch, event)));

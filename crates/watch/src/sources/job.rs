@@ -23,21 +23,13 @@ impl Watch {
         self.stop_is_asked && self.source.path().and_then(exit_code_at_end).is_none()
     }
 
-    /// Reports the end of its shell, once. `code` is the one in the client's notice. Without that, the marker
-    /// at the end of the output gives it, and a shell that runs or was stopped has none.
-    pub fn report_job(
-        &mut self,
-        code: Option<i64>,
-        redaction: &Redaction,
-        listener: &mut impl Listener,
-    ) {
+    pub fn awaits_job_report(&self) -> bool {
+        !self.is_job_reported && !self.is_file() && !self.is_left_alone()
+    }
+
+    /// Reports that its shell has ended with this code.
+    pub fn report_job(&mut self, code: i64, redaction: &Redaction, listener: &mut impl Listener) {
         let Some(output) = self.source.path() else {
-            return;
-        };
-        if self.is_job_reported || self.is_file() || self.is_left_alone() {
-            return;
-        }
-        let Some(code) = code.or_else(|| exit_code_at_end(output)) else {
             return;
         };
         self.is_job_reported = true;

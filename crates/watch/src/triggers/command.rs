@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use tripline_protocol::client::ANSWERS_WITH_CODE_1;
+
 /// The words of one command of a pipeline. Quotes stay on their words.
 type Stage = Vec<String>;
 
@@ -64,6 +66,13 @@ pub fn job_file(command: &str, folder: &Path) -> Option<JobFile> {
         }
     }
     chosen.filter(|file| !file.path.starts_with("/dev"))
+}
+
+/// Whether the command ends in a program for which the client takes code 1 as an answer, and not as a failure.
+pub fn is_code_1_excused(command: &str) -> bool {
+    let last = pipelines(command).pop().and_then(|mut stages| stages.pop());
+    let program = last.as_ref().and_then(|words| words.first());
+    program.is_some_and(|program| ANSWERS_WITH_CODE_1.contains(&program.as_str()))
 }
 
 fn plain_path(word: &str, folder: Option<&Path>) -> Option<PathBuf> {
