@@ -1,4 +1,4 @@
-// Stands in for the three libproc calls that tripline makes, so that its macOS code can run on Linux.
+// Stands in for the three libproc calls and the sysctl that tripline makes, so that its macOS code can run on Linux.
 // KERNEL is where .ci/macos has moved /proc. The offsets are those of macOS's <sys/proc_info.h>.
 
 #include <dirent.h>
@@ -80,4 +80,24 @@ int proc_pidfdinfo(int pid, int fd, int flavor, void *buffer, int size) {
     put32(buffer, VST_DEV, file.st_dev);
     put64(buffer, VST_INO, file.st_ino);
     return VNODE_FDINFO_SIZE;
+}
+
+// KERN_PROCARGS2 gives the number of words, the executable's path, padding, the words, and then the variables.
+int sysctl(const int *name, unsigned length, void *old, size_t *size, void *new, size_t new_size) {
+    enum { CTL_KERN = 1, KERN_PROCARGS2 = 49 };
+    static const char path_and_padding[] = "/bin/program\0\0", variables[] = "A=1\0-p";
+    if (length != 3 || name[0] != CTL_KERN || name[1] != KERN_PROCARGS2 || new || new_size) return -1;
+    char path[4096], *words = (char *)old + 4 + sizeof path_and_padding;
+    snprintf(path, sizeof path, KERNEL "/%d/cmdline", name[2]);
+    FILE *file = fopen(path, "r");
+    if (!file) return -1;
+    size_t used = fread(words, 1, *size / 2, file);
+    fclose(file);
+    uint32_t count = 0;
+    for (size_t at = 0; at < used; at++) count += !words[at];
+    put32(old, 0, count);
+    memcpy((char *)old + 4, path_and_padding, sizeof path_and_padding);
+    memcpy(words + used, variables, sizeof variables);
+    *size = words + used + sizeof variables - (char *)old;
+    return 0;
 }

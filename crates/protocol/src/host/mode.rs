@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
+use crate::platform::command_line;
 
 const LONGEST_SHELL: Duration = Duration::from_secs(2 * 3600);
 
@@ -20,24 +21,23 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// Only the command line tells print mode from stream mode, and only Linux shows it. Elsewhere
-    /// both count as [`Mode::Stream`].
+    /// Only the command line tells print mode from stream mode.
     pub fn of(environment: &Environment) -> Self {
         if environment.client_is_interactive()
             || environment.get("CLAUDE_CODE_ENTRYPOINT").is_none()
         {
             return Self::Interactive;
         }
-        let command_line = environment
+        let words = environment
             .client_pid()
-            .and_then(|pid| std::fs::read(format!("/proc/{pid}/cmdline")).ok());
-        let command_line = command_line.unwrap_or_default();
-        let has = |wanted: &[u8]| {
-            command_line
-                .split(|&byte| byte == 0 || byte == b'=')
-                .any(|word| word == wanted)
+            .and_then(command_line)
+            .unwrap_or_default();
+        let has = |flag: &str| {
+            words
+                .iter()
+                .any(|word| word.split('=').next() == Some(flag))
         };
-        if (has(b"-p") || has(b"--print")) && !has(b"--input-format") {
+        if (has("-p") || has("--print")) && !has("--input-format") {
             Self::Print
         } else {
             Self::Stream

@@ -12,12 +12,24 @@ const PROC_PIDLISTFDS: c_int = 1;
 const PROC_PIDTBSDINFO: c_int = 3;
 const PROC_PIDFDVNODEINFO: c_int = 1;
 const PROX_FDTYPE_VNODE: u32 = 1;
+const CTL_KERN: c_int = 1;
+const KERN_PROCARGS2: c_int = 49;
+/// macOS starts no process with more bytes of arguments and variables.
+const ARG_MAX: usize = 1 << 20;
 const SZOMB: u32 = 5;
 /// The kernel's flag for a descriptor that can write. It is not `O_WRONLY`.
 const FWRITE: u32 = 2;
 
 #[cfg_attr(not(target_os = "macos"), link(name = "proc"))]
 unsafe extern "C" {
+    fn sysctl(
+        name: *const c_int,
+        length: u32,
+        old: *mut c_void,
+        old_size: *mut usize,
+        new: *mut c_void,
+        new_size: usize,
+    ) -> c_int;
     fn proc_listpids(kind: u32, of: u32, buffer: *mut c_void, size: c_int) -> c_int;
     fn proc_pidinfo(pid: c_int, kind: c_int, arg: u64, buffer: *mut c_void, size: c_int) -> c_int;
     fn proc_pidfdinfo(
@@ -84,6 +96,7 @@ const _: () = {
     assert!(PROC_PIDLISTFDS == libc::PROC_PIDLISTFDS);
     assert!(PROC_PIDTBSDINFO == libc::PROC_PIDTBSDINFO);
     assert!(PROX_FDTYPE_VNODE == libc::PROX_FDTYPE_VNODE as u32);
+    assert!(CTL_KERN == libc::CTL_KERN && KERN_PROCARGS2 == libc::KERN_PROCARGS2);
     assert!(SZOMB == libc::SZOMB);
     assert!(size_of::<Process>() == size_of::<libc::proc_bsdinfo>());
     assert!(offset_of!(Process, status) == offset_of!(libc::proc_bsdinfo, pbi_status));
@@ -103,6 +116,25 @@ pub fn pids() -> Vec<c_int> {
 pub fn process(pid: c_int) -> Option<Process> {
     // SAFETY: `read_one` passes a buffer of that size, and any bytes are a valid `Process`.
     read_one(|buffer, size| unsafe { proc_pidinfo(pid, PROC_PIDTBSDINFO, 0, buffer, size) })
+}
+
+/// The process's arguments and variables, as the kernel keeps them. This call is `sysctl`'s, and returns 0 if it works.
+pub fn raw_arguments(pid: c_int) -> Option<Vec<u8>> {
+    let name = [CTL_KERN, KERN_PROCARGS2, pid];
+    let (mut raw, mut size) = (vec![0; ARG_MAX], ARG_MAX);
+    // SAFETY: the name has three numbers, the buffer has `size` bytes, and nothing is set.
+    let status = unsafe {
+        sysctl(
+            name.as_ptr(),
+            3,
+            raw.as_mut_ptr().cast(),
+            &mut size,
+            null_mut(),
+            0,
+        )
+    };
+    raw.truncate(size);
+    (status == 0).then_some(raw)
 }
 
 /// The files that the process has open, without its sockets and pipes.

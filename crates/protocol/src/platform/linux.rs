@@ -31,6 +31,15 @@ pub fn process_start(pid: u32) -> Option<u64> {
     fields.nth(18)?.parse().ok()
 }
 
+pub fn command_line(pid: u32) -> Option<Vec<String>> {
+    let words = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+    Some(Vec::from_iter(
+        String::from_utf8_lossy(&words)
+            .split_terminator('\0')
+            .map(str::to_owned),
+    ))
+}
+
 pub fn starting_variable(pid: u32, name: &str) -> Option<OsString> {
     let variables = fs::read(format!("/proc/{pid}/environ")).ok()?;
     let prefix = format!("{name}=");

@@ -31,7 +31,24 @@ pub fn has_writer(path: &Path) -> Option<bool> {
     answer
 }
 
-/// Not read on macOS, where it would take parsing the process's raw arguments.
+pub fn command_line(pid: u32) -> Option<Vec<String>> {
+    let raw = libproc::raw_arguments(pid.try_into().ok()?)?;
+    // Their number, the executable's path, some padding, the words, and then the variables.
+    let (count, rest) = raw.split_first_chunk()?;
+    let rest = String::from_utf8_lossy(rest);
+    let words = rest
+        .split_once('\0')?
+        .1
+        .trim_start_matches('\0')
+        .split('\0');
+    Some(Vec::from_iter(
+        words
+            .take(u32::from_ne_bytes(*count) as usize)
+            .map(str::to_owned),
+    ))
+}
+
+/// Not read on macOS.
 pub fn starting_variable(_: u32, _: &str) -> Option<std::ffi::OsString> {
     None
 }

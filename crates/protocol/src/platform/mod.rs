@@ -12,6 +12,7 @@
 //! - `create_private_dir(path)`, `create_new_private_dir(path)`, `check_own_dir(path)`, `secure_dir(path)`
 //!   and `private_file()`: storage that only its owner reads.
 //! - `starting_variable(pid, name)`: the value that a process was started with, where that can be read.
+//! - `command_line(pid)`: the words that a process was started with.
 //! - `awake_time()`: a clock that all processes share, that nobody sets, and that stands still in sleep.
 //! - `processor_time()`: a clock for work, which a busy machine does not speed up.
 
@@ -80,6 +81,12 @@ mod tests {
             .unwrap();
         child.wait().unwrap();
         assert_eq!(process_start(child.id()), None);
+    }
+
+    #[test]
+    fn a_process_s_command_line_is_its_arguments() {
+        let arguments = Vec::from_iter(std::env::args());
+        assert_eq!(command_line(std::process::id()), Some(arguments));
     }
 
     #[test]

@@ -11,8 +11,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fnv::FnvBuildHasher;
+use windows_sys::Wdk::System::Threading::{
+    NtQueryInformationProcess, ProcessCommandLineInformation,
+};
 use windows_sys::Win32::Foundation::{
-    CloseHandle, ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION, FILETIME, WAIT_TIMEOUT,
+    CloseHandle, ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION, FILETIME, UNICODE_STRING,
+    WAIT_TIMEOUT,
 };
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_BACKUP_SEMANTICS, FILE_ID_INFO, FILE_SHARE_DELETE, FILE_SHARE_READ, FileIdInfo,
@@ -50,6 +54,39 @@ pub fn process_start(pid: u32) -> Option<u64> {
         running
     };
     running.then(|| ticks(created))
+}
+
+/// Windows keeps one text, in which quotes make a word of several.
+pub fn command_line(pid: u32) -> Option<Vec<String>> {
+    // A `UNICODE_STRING`, and then the text that it points to, which has at most 64 KiB.
+    let mut buffer = vec![0_u64; 8200];
+    let size = size_of_val(&buffer[..]) as u32;
+    // SAFETY: the handle is checked before use and closed once. The buffer has that size and is aligned, and
+    // after a call that worked it starts with a string whose text lies within it.
+    let text = unsafe {
+        let process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid);
+        if process.is_null() {
+            return None;
+        }
+        let start = buffer.as_mut_ptr();
+        let status = NtQueryInformationProcess(
+            process,
+            ProcessCommandLineInformation,
+            start.cast(),
+            size,
+            &mut 0,
+        );
+        CloseHandle(process);
+        let string = start.cast::<UNICODE_STRING>().read();
+        if status < 0 || string.Buffer.is_null() {
+            return None;
+        }
+        String::from_utf16_lossy(std::slice::from_raw_parts(
+            string.Buffer,
+            usize::from(string.Length / 2),
+        ))
+    };
+    Some(winsplit::split(&text))
 }
 
 /// An open that shares with readers only fails while someone writes.
