@@ -5,8 +5,6 @@ import { ask, askInSandbox, HAS_TOOL, VERSION } from './executable.ts'
 export type Described = { lesson: string; tool: Omit<ToolInfo, 'mcp'> }
 
 const SHELL_TOOL = /^(Bash|PowerShell)$/
-let unbuffering: Promise<void> | undefined
-
 // The client's schema has no `triggers`, and it shows `description` as the task's name.
 async function withoutTriggers($: EngineInterface, call: Record<string, unknown>): Promise<Record<string, unknown>> {
   const { triggers, ...rest } = call
@@ -15,13 +13,6 @@ async function withoutTriggers($: EngineInterface, call: Record<string, unknown>
   if (description !== undefined) return { ...rest, description }
   if (!('triggers' in call)) return call
   return { ...rest, description: `${call.description ?? ''} triggers=${JSON.stringify(triggers ?? [])}`.trim() }
-}
-
-// PowerShell does not read the file through which SessionStart exports this to Bash.
-async function unbufferPython($: EngineInterface): Promise<void> {
-  if ((await $.env.get('PYTHONUNBUFFERED')) !== undefined) return
-  const { isWanted } = await ask<{ isWanted: boolean }>($, 'unbuffer-python')
-  if (isWanted) await $.env.set('PYTHONUNBUFFERED', '1')
 }
 
 // The hooks follow the file to which a command sends its output, and they run outside the sandbox.
@@ -59,10 +50,6 @@ export function registerTools(on: On): void {
 
   on('tool.call', { tool: SHELL_TOOL }, async ($, e, next) => {
     const call: Record<string, unknown> = e
-    if (call.tool === 'PowerShell') {
-      unbuffering ??= unbufferPython($)
-      await unbuffering
-    }
     if (String(call.command).includes('>') && call.run_in_background) await checkRedirect($, call)
     if (!('triggers' in call) && !/triggers/i.test(String(call.description))) return next(e)
     return next((await withoutTriggers($, call)) as typeof e)

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from rig import call, steps
+from rig import call, hook, steps
 from support import GUARDED, SYSTEM_PATH, faults, installed, lines, release, user_saw, wait_idle, write
 
 
@@ -90,6 +90,18 @@ def test_python_is_unbuffered_unless_the_user_says_otherwise(variables, config, 
         rig.start("go")
         wait_idle(rig, 2)
         assert f"value=[{value}]" in rig.requests[1].news
+
+
+def test_another_hook_s_variable_arrives():
+    with with_powershell(steps([call("PowerShell", command="Write-Output mode=$env:NODE_ENV")]), "stream") as rig:
+        path = rig.home / ".claude/settings.json"
+        settings = json.loads(path.read_text())
+        other = hook("SessionStart", 'echo "export NODE_ENV=test" >> "$CLAUDE_ENV_FILE"')
+        settings["hooks"]["SessionStart"] += other["SessionStart"]
+        path.write_text(json.dumps(settings))
+        rig.start("go")
+        wait_idle(rig, 2)
+        assert "mode=test" in rig.requests[1].news
 
 
 def test_a_standing_rule_wakes_the_agent(mode):

@@ -83,6 +83,17 @@ impl Environment {
         self.get("CLAUDE_CODE_ENTRYPOINT") == Some("cli")
     }
 
+    /// Whether one of the client's switches is on.
+    pub fn is_on(&self, name: &str) -> bool {
+        let value = self.get(name).unwrap_or_default().to_lowercase();
+        ["1", "true", "yes", "on"].contains(&value.trim())
+    }
+
+    /// For that tool, one line in `CLAUDE_ENV_FILE` that is no plain assignment voids every hook's variables.
+    pub fn may_have_powershell_tool(&self) -> bool {
+        cfg!(windows) || self.is_on("CLAUDE_CODE_USE_POWERSHELL_TOOL")
+    }
+
     pub fn client_version(&self) -> Option<Version> {
         Version::from_ai_agent(self.get("AI_AGENT")?)
     }

@@ -42,9 +42,7 @@ impl Client {
 
 /// Whether an Agent call with a `name` starts a teammate. Only the interactive client has them.
 fn has_teams(environment: &Environment) -> bool {
-    let switch = environment.get("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS");
-    let switch = switch.unwrap_or_default().trim().to_lowercase();
-    environment.client_is_interactive() && matches!(&*switch, "1" | "true" | "yes" | "on")
+    environment.client_is_interactive() && environment.is_on("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS")
 }
 
 /// What a call says in `run_in_background`.

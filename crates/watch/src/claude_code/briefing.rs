@@ -20,6 +20,7 @@ use crate::triggers::declare;
 const LESSON_MARK: &str = "owes-lesson";
 /// It leaves alone a value that the user's profile or another hook sets.
 const EXPORT: &str = "export PYTHONUNBUFFERED=\"${PYTHONUNBUFFERED-1}\"\n";
+const PLAIN_EXPORT: &str = "export PYTHONUNBUFFERED=1\n";
 
 /// What the module adds to a shell tool's description. With no WatchOutput, it must teach the fields too.
 pub fn module_lesson(hook: &Hook) -> String {
@@ -81,13 +82,9 @@ fn take_postponed_lesson(hook: &Hook) -> bool {
 
 /// Whether a shell call can have `run_in_background`. Only the interactive client has Code Mode.
 fn has_background_calls(environment: &Environment) -> bool {
-    let is_on = |name| {
-        let value = environment.get(name).unwrap_or_default().to_lowercase();
-        ["1", "true", "yes", "on"].contains(&value.trim())
-    };
-    let is_code_mode =
-        is_on("CLAUDE_CODE_EXPERIMENTAL_CODE_MODE") && environment.client_is_interactive();
-    !is_code_mode && !is_on("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS")
+    let is_code_mode = environment.is_on("CLAUDE_CODE_EXPERIMENTAL_CODE_MODE")
+        && environment.client_is_interactive();
+    !is_code_mode && !environment.is_on("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS")
 }
 
 /// A step that fails is reported, and does not keep the others from running.
@@ -106,7 +103,7 @@ pub fn start_session(hook: &Hook) {
     });
 }
 
-pub fn wants_unbuffered_python(hook: &Hook) -> bool {
+fn wants_unbuffered_python(hook: &Hook) -> bool {
     hook.config().python_unbuffered != Some(false)
         && hook.environment.get("PYTHONUNBUFFERED").is_none()
 }
@@ -123,8 +120,13 @@ fn unbuffer_python(hook: &Hook) -> Result<()> {
     let has_open_line =
         fs::read(&path).is_ok_and(|text| text.last().is_some_and(|&last| last != b'\n'));
     let line_end = if has_open_line { "\n" } else { "" };
+    let export = if hook.environment.may_have_powershell_tool() {
+        PLAIN_EXPORT
+    } else {
+        EXPORT
+    };
     let file = File::options().create(true).append(true).open(&path);
-    file.and_then(|mut file| write!(file, "{line_end}{EXPORT}"))
+    file.and_then(|mut file| write!(file, "{line_end}{export}"))
         .blame(Cause::EnvFile, || {
             format!("cannot export PYTHONUNBUFFERED through {}", path.display())
         })

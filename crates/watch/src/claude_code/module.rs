@@ -19,7 +19,8 @@ use crate::triggers::declare;
 pub fn answer(hook: &Hook) -> Result<()> {
     let answer = match &*hook.input.reason {
         "describe" => json!({"lesson": briefing::module_lesson(hook), "tool": wording::tool()}),
-        "unbuffer-python" => json!({"isWanted": briefing::wants_unbuffered_python(hook)}),
+        // The module of a05b15b asks. The environment file has set the variable already.
+        "unbuffer-python" => json!({}),
         "put-triggers-aside" => put_triggers_aside(hook)?,
         "see-redirect" => json!(sandbox::redirect_as_seen(hook)?),
         "compare-redirect" => {
