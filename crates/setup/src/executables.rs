@@ -13,7 +13,7 @@ use tripline_protocol::project::real;
 use crate::fingerprint::of_file;
 use crate::plan::Plan;
 use crate::scope::{Places, Scope, read_if_present, read_json, read_notes};
-use crate::trust::{lasting_folder, path_in};
+use crate::trust::{self, lasting_folder, path_in};
 
 const LEDGER: &str = ".tripline-executables.json";
 const COMMAND_LINE: &str = "tripline";
@@ -44,7 +44,7 @@ pub fn provide(places: &Places, scope: Scope, plan: &mut Plan) -> Result<PathBuf
     let is_packaged = is_in_package(own);
     let is_lasting = lasting_folder(places).is_some_and(|folder| real(&folder) == real(own));
     if !(is_packaged || is_lasting && own.join(LEDGER).exists()) {
-        return Ok(own.to_owned());
+        return Ok(linking_folder(places, own).unwrap_or(own.to_owned()));
     }
     let mut lasting = Lasting::open(places)?;
     if is_packaged {
@@ -58,6 +58,26 @@ pub fn provide(places: &Places, scope: Scope, plan: &mut Plan) -> Result<PathBuf
     } else {
         own.to_owned()
     })
+}
+
+/// The folder through whose links this program was started, if it has the hooks too. A package manager keeps
+/// such links, and deletes the folder that they lead to at its next upgrade.
+fn linking_folder(places: &Places, own: &Path) -> Option<PathBuf> {
+    let mut started = PathBuf::from(std::env::args_os().next()?);
+    if started.parent() == Some(Path::new("")) {
+        let mut on_path = trust::safe_folders(places).into_iter().map(|folder| path_in(&folder, COMMAND_LINE));
+        started = on_path.find(|program| program.is_file())?;
+    }
+    let mut link = std::path::absolute(started).ok()?;
+    loop {
+        let folder = link.parent()?;
+        let leads_to_own = |program: &&str| real(&path_in(folder, program)) == real(&path_in(own, program));
+        // Whoever fills a clone could point its links elsewhere.
+        if PROGRAMS.iter().all(leads_to_own) && !trust::is_in_clone(places, folder) {
+            return Some(folder.to_owned());
+        }
+        link = folder.join(link.read_link().ok()?);
+    }
 }
 
 /// Plans to delete the copies, if this scope is the last that needs them.

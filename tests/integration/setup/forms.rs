@@ -199,3 +199,34 @@ mod unix {
         assert!(!world.path("ran").exists());
     }
 }
+
+/// mpecan/tokf#191
+#[test]
+#[cfg(unix)]
+fn the_settings_name_the_links_that_a_package_manager_keeps() {
+    use std::os::unix::fs::symlink;
+
+    use crate::world::TRIPLINE;
+
+    let built = std::path::Path::new(TRIPLINE).parent().unwrap();
+    for (started, named) in [("bin", "bin"), ("current", "current"), ("alone", "bin")] {
+        let world = World::new();
+        symlink(built, world.path("current")).unwrap();
+        for folder in ["bin", "alone"] {
+            std::fs::create_dir(world.path(folder)).unwrap();
+        }
+        for program in ["tripline", "tripline-guard", "tripline-watch"] {
+            symlink(built.join(program), world.path("bin").join(program)).unwrap();
+        }
+        symlink(world.path("bin/tripline"), world.path("alone/tripline")).unwrap();
+
+        let program = world.path(started).join("tripline");
+        world.start(program, &["install"], "").finish();
+        let settings = world.read("home/.claude/settings.json");
+        assert!(settings.contains(world.path(named).to_str().unwrap()), "{settings}");
+        assert!(!settings.contains(built.to_str().unwrap()), "{settings}");
+        // By its bare name, it is found in `bin`.
+        let again = world.start("tripline", &["install"], "").finish().stdout;
+        assert_eq!(again.contains("Already installed"), named == "bin", "{again}");
+    }
+}
