@@ -13,7 +13,7 @@ const SILENT_STEP_LINES: usize = 3;
 
 /// The time that GitHub Actions puts before each line, perhaps after the names of the job and the step.
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)^(?:[ -~]*\t[ -~]*\t)?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ?")
+    Regex::new(r"^(?:[^\t]*\t[^\t]*\t)?(?-u:\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ?)")
         .expect("the regex is valid")
 });
 

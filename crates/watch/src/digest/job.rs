@@ -124,7 +124,7 @@ fn read_file(path: &Path, start: u64, deadline: Instant) -> io::Result<Vec<Line>
         file.seek(SeekFrom::Start(tail_start))?;
         kept.read_after_gap((&file).take(length - tail_start), encoding)?;
     }
-    Ok(kept.into_lines())
+    Ok(super::json::unwrap(kept.into_lines()))
 }
 
 /// The code in the marker that ends this output, if one does.

@@ -1,12 +1,13 @@
 //! The lines of any output that say why it failed.
 //!
-//! `read` keeps a bounded part of the output, `ci` narrows a CI log to its failed steps, `features` describes each
+//! `read` keeps a bounded part of the output, `json` unwraps lines, `ci` narrows a CI log to its failed steps, `features` describes each
 //! line, and `pick` weighs the lines and fits the best into a size.
 //! `job` applies this to the files of a shell that has ended.
 
 mod ci;
 mod features;
 pub(crate) mod job;
+mod json;
 mod pick;
 mod read;
 #[cfg(test)]
@@ -14,7 +15,7 @@ mod tests;
 
 use std::io::{self, Read};
 
-use self::pick::digest;
+use self::pick::{digest, size};
 use self::read::Kept;
 use crate::outcome::{Outcome, outcome};
 use crate::redact::Redaction;
@@ -32,7 +33,11 @@ pub fn of_stream(
     let chars = chars.min(MOST_CHARS);
     let mut kept = Kept::default();
     kept.read(source, chars)?;
-    Ok(digest(kept.into_lines(), 0, chars, redaction))
+    let mut lines = kept.into_lines();
+    if size(lines.iter().map(|(_, text)| text)) > chars {
+        lines = json::unwrap(lines);
+    }
+    Ok(digest(lines, 0, chars, redaction))
 }
 
 /// As [`of_stream`], for clean lines that are in memory, such as one run of a watcher.

@@ -10,6 +10,7 @@ use memchr::{memchr2, memrchr, memrchr2};
 use regex::bytes::Regex;
 
 use super::features::reports_fault;
+use super::json;
 use crate::likeness::Shape;
 use crate::lines::clean::clean;
 
@@ -30,8 +31,9 @@ const MOST_LINES: usize = 60_000;
 /// Words that make a line worth a close look: any, and then, once a block's looks are used up, only grave ones.
 static ALARMING: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     let grave = "FAIL|FATAL|atal|panic|Segmentation";
-    let any =
-        format!("{grave}|rror[^s_.]|ERR|Fail|xception|not ok|not found|undefined ref|✗|✕|✖|●");
+    let any = format!(
+        "{grave}|rror[^s_.]|\"level\":[56]0|ERR|Fail|xception|not ok|not found|undefined ref|✗|✕|✖|●"
+    );
     [&any, grave].map(|words| Regex::new(words).expect("the regex is valid"))
 });
 
@@ -157,7 +159,9 @@ impl Kept {
             let end = before.len() + memchr2(b'\n', b'\r', after).unwrap_or(after.len());
             let scratch = &mut Vec::new();
             let line = clean(&rest[start..end], scratch);
-            is_new |= reports_fault(&line) && self.seen_kinds.insert(Shape::of(&line).kind());
+            let text = json::text_of(&line).unwrap_or(line.into_owned());
+            let fault = text.lines().find(|line| reports_fault(line));
+            is_new |= fault.is_some_and(|line| self.seen_kinds.insert(Shape::of(line).kind()));
             rest = &rest[end..];
         }
         is_new
@@ -187,7 +191,7 @@ impl Kept {
 }
 
 /// The lines of a clean text, without the states of a progress bar that were drawn over.
-fn shown_lines(text: &str) -> Vec<String> {
+pub fn shown_lines(text: &str) -> Vec<String> {
     let mut lines = Vec::new();
     for line in text.lines() {
         let mut states = line.split('\r').filter(|state| !state.trim().is_empty());

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::job::{Job, JobOutput, Report};
 use super::pick::size;
@@ -183,7 +184,7 @@ fn a_github_log_shows_the_failed_step_and_not_its_script_or_the_clean_up() {
         .lines()
         .map(|line| format!("2026-01-02T03:04:05.1234567Z {line}\n"))
         .collect();
-    let shown = digest(stamped);
+    let shown = digest(&stamped);
     assert!(shown.contains(&format!("\n{ERROR}\n")), "{shown}");
     assert!(
         !shown.contains("quoted") && !shown.contains("git config"),
@@ -191,6 +192,53 @@ fn a_github_log_shows_the_failed_step_and_not_its_script_or_the_clean_up() {
     );
     assert!(
         shown.starts_with("…\n") && shown.ends_with("\n…"),
+        "{shown}"
+    );
+    for job in ["tests", "🧪 tests", "テスト (ubuntu)"] {
+        let named = stamped
+            .lines()
+            .map(|line| format!("{job}\tRun {job}\t{line}\n"));
+        assert_eq!(digest(String::from_iter(named)), shown);
+    }
+}
+
+/// rtk-ai/rtk#958
+#[test]
+fn output_that_is_wrapped_in_json_gives_the_digest_of_its_text() {
+    let mut plain = requests(30_000) + "panic: test timed out after 2s\n";
+    for number in 0..6000 {
+        plain += &format!(
+            "\ngoroutine {number} [chan receive]:\nshop.worker(0xc000{number})\n\t/app/cart.go:14 +0x2a\n"
+        );
+    }
+    plain += "FAIL\tshop\t2.004s\n";
+    assert!(digest(&plain).contains("panic: test timed out"));
+    for key in ["Output", "log"] {
+        let mut wrapped = json!({"Action": "start"}).to_string() + "\n";
+        for line in plain.split_inclusive('\n') {
+            wrapped += &format!("{}\n", json!({"Time": "2026-01-02T03:04:05Z", key: line}));
+        }
+        let shown = digest(wrapped);
+        assert!(
+            shown.contains("\npanic: test timed out after 2s\n") && !shown.contains("Time"),
+            "{shown}"
+        );
+    }
+}
+
+#[test]
+fn a_logger_s_record_is_read_with_its_level_and_its_trace() {
+    let served = |number| {
+        format!(
+            "{}\n",
+            json!({"level": 30, "msg": "served", "order": number})
+        )
+    };
+    let failed = json!({"level": 50, "msg": "no cart", "err": {"stack": "TypeError: x is null\n    at add (/app/cart.js:3:9)"}});
+    let noise = String::from_iter((0..300).map(served));
+    let shown = digest(format!("{noise}{failed}\n{noise}"));
+    assert!(
+        shown.contains("ERROR: no cart\nTypeError: x is null\n    at add"),
         "{shown}"
     );
 }
