@@ -36,3 +36,11 @@ test_with_no_folder_to_save_in_the_first_event_still_comes() {
         grep -q '"matchedLine":"READY".*cannot save its state' stderr
     done
 }
+
+# The demo exits 1 unless each of its stories happens. A quick build is what once made one fail.
+test_the_demo_works_every_time() {
+    for _ in {1..10}; do
+        tripline demo >shown
+        grep -q 'told .*TS2304' shown
+    done
+}

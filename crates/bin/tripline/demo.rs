@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use tripline_protocol::text::printable;
 use tripline_setup::sample::{self, Sandbox};
 
 use crate::terminal::{BOLD, DIM, GREEN, PLAIN, RED, line, say};
@@ -53,7 +54,21 @@ fn part(words: &[&str]) -> Result<Command> {
     Ok(command)
 }
 
-pub fn run() -> Result<()> {
+/// False if a story did not happen.
+pub fn run() -> Result<bool> {
+    match tell_stories() {
+        Err(error) if !error.is::<std::io::Error>() => {
+            eprintln!(
+                "tripline: the demo failed: {}",
+                printable(&format!("{error:#}"))
+            );
+            Ok(false)
+        }
+        outcome => outcome.map(|()| true),
+    }
+}
+
+fn tell_stories() -> Result<()> {
     breakage::show(&Sandbox::new()?, part)?;
     say("")?;
     let sandbox = Sandbox::new()?;
@@ -119,6 +134,11 @@ fn guard(sandbox: &Sandbox) -> Result<()> {
             .take())
     };
     let (denial, held) = (answer(&["guard"])?, answer(&["guard", "--hold"])?);
+    ensure!(
+        denial["permissionDecision"] == "deny"
+            && held["updatedInput"]["run_in_background"] == false,
+        "the guard let the subagent detach"
+    );
     let decision = json!({"permissionDecision": denial["permissionDecision"], "permissionDecisionReason": denial["permissionDecisionReason"]});
     line(&[(RED, "  drop-in   "), (PLAIN, &decision.to_string())])?;
     Ok(line(&[

@@ -103,7 +103,7 @@ fn run(command: Command) -> Result<ExitCode> {
             drop_in,
         } => explain::run(&file, hold, drop_in).map(|()| true),
         Command::Demo { play } if !play.is_empty() => return demo::play(play),
-        Command::Demo { .. } => demo::run().map(|()| true),
+        Command::Demo { .. } => demo::run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tripline", &mut script);

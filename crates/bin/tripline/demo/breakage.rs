@@ -69,9 +69,17 @@ pub fn show(sandbox: &Sandbox, part: Part) -> Result<()> {
         thread::sleep(PACE);
     }
     client.start_shell()?;
-    client.turn_with_edit("price * count")?;
-    client.turn_with_edit("cost * count")?;
+    let after_good_edit = client.turn_with_edit("price * count")?;
+    let after_break = client.turn_with_edit("cost * count")?;
     checker.wait()?;
+    ensure!(
+        after_good_edit.is_empty(),
+        "the agent was told of a good edit"
+    );
+    ensure!(
+        after_break.contains("TS2304"),
+        "the agent was not told of its break"
+    );
     Ok(())
 }
 
@@ -93,7 +101,8 @@ impl Client<'_> {
         Ok(())
     }
 
-    fn turn_with_edit(&self, text: &str) -> Result<()> {
+    /// Returns what the agent was told.
+    fn turn_with_edit(&self, text: &str) -> Result<String> {
         let source = self.sandbox.path(SOURCE);
         let call =
             json!({"tool_name": "Write", "tool_use_id": text, "tool_input": {"file_path": source}});
@@ -113,7 +122,7 @@ impl Client<'_> {
         for event in events {
             line(&[(GREEN, "  told      "), (PLAIN, event)])?;
         }
-        Ok(())
+        Ok(told)
     }
 
     /// Returns what the hook has for the model. The session is guarded, so that a break comes within the turn.

@@ -181,7 +181,9 @@ impl Runs {
 
     fn note_deed(&mut self, author: &Author, at: Moment, command: Option<CommandRun>) {
         let is_reacting = self.judge.is_unanswered(author) && self.was_at_rest();
-        let found_rest = is_reacting || self.lines_read == self.lines_at_last_verdict;
+        let found_rest = is_reacting
+            || self.lines_read == self.lines_at_last_verdict
+            || self.judge.rests_on_first_result();
         self.deeds.retain(|deed| deed.author != *author);
         self.deeds
             .drain(..self.deeds.len().saturating_sub(MAX_AGENTS));

@@ -233,7 +233,9 @@ impl Judge {
 
     /// Whether the shell has reacted to a change, or said that it waits for one.
     pub fn is_watcher(&self) -> bool {
-        self.tools.iter().any(|tool| tool.is_watcher)
+        self.tools
+            .iter()
+            .any(|tool| tool.is_watcher || tool.open_run().is_some_and(|run| run.has_ended))
     }
 
     /// Whether its output goes on between runs, as a server's or a worker's does.
@@ -247,9 +249,19 @@ impl Judge {
         tools.any(|tool| tool.name.as_deref() == name && tool.state == State::Passing)
     }
 
-    /// Whether any run has passed or failed.
+    /// Whether any run has given its result, even if the quiet that closes it has yet to pass.
     pub fn has_reached_result(&self) -> bool {
-        self.tools.iter().any(Tool::has_reached_result)
+        self.tools
+            .iter()
+            .any(|tool| tool.has_reached_result() || tool.open_run().is_some_and(Run::has_result))
+    }
+
+    /// Whether a first run's last words are its result.
+    pub fn rests_on_first_result(&self) -> bool {
+        self.tools
+            .iter()
+            .filter_map(Tool::open_run)
+            .any(Run::rests_on_first_result)
     }
 
     /// The tools that have a say: all of them, until one has shown that it has runs.

@@ -106,6 +106,11 @@ impl Run {
         self.good.is_some() || self.error.is_some() || self.has_ended
     }
 
+    pub fn rests_on_first_result(&self) -> bool {
+        let last = self.lines.last().map(|kept| &kept.line);
+        self.is_first && (self.has_ended || (self.good.is_some() && last == self.good.as_ref()))
+    }
+
     /// Whether it is surely a run, and so answers the edits before it.
     pub fn is_proven(&self) -> bool {
         self.is_rerun || self.is_announced
