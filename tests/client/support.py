@@ -40,12 +40,19 @@ def example_settings(*more_hooks: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def released_example(release: str) -> dict[str, Any]:
+    settings: dict[str, Any] = json.loads((ROOT / f"tests/data/examples/{release}.json").read_text())
+    return settings
+
+
 @contextmanager
 def example(
     model: Model, settings: dict[str, Any] | None = None, env: dict[str, str] | None = None, **options: Any
 ) -> Iterator[Rig]:
     """A rig with settings.example.json and the executables on PATH."""
     env = {"PATH": f"{BIN}:{SYSTEM_PATH}", **(env or {})}
+    if settings is None and options.get("version") in OLD_CLIENTS:
+        settings = released_example("a05b15b")
     with Rig(model, settings or example_settings(), env=env, **options) as rig:
         yield rig
 

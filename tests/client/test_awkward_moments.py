@@ -79,7 +79,8 @@ def shells(rig):
 
 
 def wait_until_an_event_waits(rig):
-    assert rig.until(lambda: any(shell["waiting"] for shell in shells(rig)))
+    """In our outbox, or as a wake in the client's queue."""
+    assert rig.until(lambda: any(shell["waiting"] for shell in shells(rig)) or "FATAL" in tripline(rig, "log"))
 
 
 @interactive

@@ -175,6 +175,15 @@ def test_deny_rules_hold_on_the_first_2_1_client(scope, only):
         assert rig.heard("touch denied has been denied", 60)
 
 
+@pytest.mark.parametrize("version", [*STRICT_CLIENTS, TOO_OLD])
+def test_deny_rules_hold_beside_the_example_settings(version):
+    with denying(version, "user") as rig:
+        path = rig.home / ".claude/settings.json"
+        write(path, json.dumps({**json.loads(path.read_text()), **example_settings()}))
+        rig.start("go")
+        assert rig.heard("touch denied has been denied", 60)
+
+
 def test_a_watched_shell_does_not_stall_2_1_49():
     with Rig(steps([background("sleep 100", {"pattern": "READY"})]), version="2.1.49") as rig:
         tripline(rig, "install", version=PINNED)

@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from rig import call, say, steps
+from rig import call, hook, say, steps
 from support import (
     INTERRUPT,
     MARKER,
@@ -18,6 +18,7 @@ from support import (
     events,
     events_in,
     example,
+    example_settings,
     faults,
     hook_processes,
     lines,
@@ -232,7 +233,8 @@ def test_bad_triggers_are_explained_and_the_command_does_not_run():
         [call("Bash", command="touch ran", description='Run triggers=[{"pattern":"a"}]')],
         [call("Bash", command="touch ran", run_in_background=True, triggers=[{"pattern": "a"}])],
     )
-    with example(model) as rig:
+    # Only PostToolBatch sees a call that the client rejects.
+    with example(model, example_settings(hook("PostToolBatch", "tripline-watch"))) as rig:
         rig.start("go")
         wait_idle(rig, 4)
         for request, cause in zip(

@@ -22,6 +22,8 @@ pub const EXEC_FORM: Version = Version(2, 1, 139);
 pub const HOLD_IN_PATH: &str = "/./";
 /// The flag of a watcher that is the only hook of ours after a shell call.
 pub const COMBINED: &str = "--combined";
+/// The flag of a watcher whose settings have no PostToolBatch, so that each call's end must stand in for it.
+pub const EACH_CALL: &str = "--each-call";
 /// A file in the client's state folder. SessionStart asks the client to watch it, and about 0.6 s after each
 /// change the client runs a FileChanged hook. Where the settings have such a hook too, a `cd` ends that.
 pub const BELL_FILE: &str = "mark-bell";

@@ -26,6 +26,8 @@ use crate::text::{clip, inert, printable};
 pub struct Hook {
     pub input: HookInput,
     pub environment: Environment,
+    /// The one flag that it was started with.
+    pub flag: Option<String>,
     program: &'static str,
     /// False where the client does not show stdout to the user, as for an asynchronous hook.
     reaches_user: bool,
@@ -42,6 +44,7 @@ impl Hook {
         Self {
             input,
             environment,
+            flag: None,
             program,
             reaches_user,
             stderr_reaches_model: false,
@@ -260,7 +263,8 @@ impl Program {
             let error = anyhow!("unknown arguments `{given}`; it takes one of: {known}");
             fault = Some(Cause::Flag.of(error));
         }
-        let hook = Hook::new(self.name, input, environment);
+        let mut hook = Hook::new(self.name, input, environment);
+        hook.flag = flag.map(str::to_owned);
         if let Some(error) = fault {
             return hook.respond(|_| Err(error));
         }

@@ -31,6 +31,7 @@ pub enum HookEvent {
     #[default]
     PreToolUse,
     PostToolUse,
+    PostToolUseFailure,
     PostToolBatch,
     SubagentStart,
     SubagentStop,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tripline_protocol::client::COMBINED;
+use tripline_protocol::client::{COMBINED, EACH_CALL};
 use tripline_protocol::file::{open_regular, read_range};
 use tripline_protocol::project::real;
 
@@ -61,7 +61,9 @@ pub fn as_install_writes(hook: &Value) -> Option<(Role, String)> {
     };
     let quoted = shlex::try_quote(&program).ok()?;
     let has_form = |role: Role| match args {
-        Some(args) if *args == json!([COMBINED]) => role == Role::Sync,
+        Some(args) if *args == json!([COMBINED]) || *args == json!([EACH_CALL]) => {
+            role == Role::Sync
+        }
         Some(args) => *args == json!(role.flag().as_slice()),
         None => in_shell == role.command(&quoted),
     };

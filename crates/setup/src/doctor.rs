@@ -16,6 +16,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use tripline_protocol::client::EACH_CALL;
 use tripline_protocol::client::{HOOKS_MODULES, Version, WATCHER};
 use tripline_protocol::config::FILE_NAME;
 use tripline_protocol::fault;
@@ -150,8 +151,10 @@ fn check_older_forms(places: &Places, providers: &[Provider], report: &mut Repor
 /// Is this part registered on every event that it needs?
 fn check_events(sources: &Sources, providers: &[Provider], part: Part, report: &mut Report) {
     let is_old_client = sources.client_before(WATCHER).is_some();
-    // The guard alone comes without the plugin, and so without the newer events.
-    let has_plugin = is_registered(providers, Part::Watch);
+    // The guard alone and the example settings come without the plugin, and so without the newer events.
+    let mut ours = providers.iter().flat_map(Provider::ours);
+    let is_example = ours.any(|(_, found)| found.hook["args"][0] == EACH_CALL);
+    let has_plugin = is_registered(providers, Part::Watch) && !is_example;
     let is_needed = |entry: &Entry| {
         entry.role.part() == part
             && (!is_old_client || entry.suits_old_clients())

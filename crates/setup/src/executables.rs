@@ -65,13 +65,16 @@ pub fn provide(places: &Places, scope: Scope, plan: &mut Plan) -> Result<PathBuf
 fn linking_folder(places: &Places, own: &Path) -> Option<PathBuf> {
     let mut started = PathBuf::from(std::env::args_os().next()?);
     if started.parent() == Some(Path::new("")) {
-        let mut on_path = trust::safe_folders(places).into_iter().map(|folder| path_in(&folder, COMMAND_LINE));
+        let mut on_path = trust::safe_folders(places)
+            .into_iter()
+            .map(|folder| path_in(&folder, COMMAND_LINE));
         started = on_path.find(|program| program.is_file())?;
     }
     let mut link = std::path::absolute(started).ok()?;
     loop {
         let folder = link.parent()?;
-        let leads_to_own = |program: &&str| real(&path_in(folder, program)) == real(&path_in(own, program));
+        let leads_to_own =
+            |program: &&str| real(&path_in(folder, program)) == real(&path_in(own, program));
         // Whoever fills a clone could point its links elsewhere.
         if PROGRAMS.iter().all(leads_to_own) && !trust::is_in_clone(places, folder) {
             return Some(folder.to_owned());

@@ -4,7 +4,7 @@ use std::env::consts::EXE_SUFFIX;
 
 use serde_json::{Map, Value, json};
 use tripline_protocol::client::{
-    BELL_FILE, COMBINED, HOLD_IN_PATH, LONG_TIMEOUT_SECONDS, NEWER_EVENTS,
+    BELL_FILE, COMBINED, EACH_CALL, HOLD_IN_PATH, LONG_TIMEOUT_SECONDS, NEWER_EVENTS,
 };
 use tripline_protocol::text::EVENTS_HEADING;
 
@@ -234,9 +234,29 @@ impl Launcher {
     }
 }
 
-/// The content of `settings.example.json`.
+/// Where the settings cannot have PostToolBatch, the end of each call stands in for it.
+const AFTER_EACH_CALL: [Entry; 2] = [
+    entry("PostToolUse", Role::Sync, None, true),
+    entry("PostToolUseFailure", Role::Sync, None, false),
+];
+
+/// The content of `settings.example.json`. Any client may read it, so it names no event that one does not know.
 pub fn example_settings() -> Value {
-    json!({"hooks": hooks(&all_entries(), |entry| entry.exec_group(entry.role.part().program()))})
+    let mut entries = all_entries();
+    let is_replaced = |entry: &Entry| {
+        AFTER_EACH_CALL
+            .iter()
+            .any(|other| (other.event, other.role) == (entry.event, entry.role))
+    };
+    entries.retain(|entry| entry.is_safe_in_settings() && !is_replaced(entry));
+    entries.extend(AFTER_EACH_CALL);
+    let group = |entry: &Entry| match entry.role.part().program() {
+        program if entry.role == Role::Sync => {
+            entry.group_around(json!({"type": "command", "command": program, "args": [EACH_CALL]}))
+        }
+        program => entry.exec_group(program),
+    };
+    json!({"hooks": hooks(&entries, group)})
 }
 
 /// The content of the plugin's `hooks/hooks.json`. A plugin can be installed without the executables, so

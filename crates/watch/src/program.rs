@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use tripline_protocol::client::COMBINED;
+use tripline_protocol::client::{COMBINED, EACH_CALL};
 use tripline_protocol::hook::Program;
 use tripline_protocol::output::Reply;
 
@@ -15,10 +15,11 @@ const HELP: &str = "\
 Watches background shells, and tells the agent when a trigger matches.
 Claude Code runs this hook, with one JSON input on stdin.
 
-Usage: tripline-watch [--combined | --wait | --serve | --ask | --interrupts | --describe]
+Usage: tripline-watch [--combined | --each-call | --wait | --serve | --ask | --interrupts | --describe]
 
   (no flag)      Check and arm triggers, stop planned calls, and hand over waiting events
   --combined     The same, and after a shell call do the guard's part and have a waiter started
+  --each-call    The same as no flag, for settings with no PostToolBatch: hand over events after each call
   --wait         Sleep until an event is due, write it to stderr, and exit 2 to wake the agent
   --serve        For the hooks module: print what it should abort, stop or show, as that comes up
   --ask          For the hooks module: answer one request
@@ -45,6 +46,7 @@ pub fn main_with_guard(
         help: HELP,
         flags: &[
             COMBINED,
+            EACH_CALL,
             "--wait",
             "--serve",
             "--ask",
@@ -54,7 +56,7 @@ pub fn main_with_guard(
     };
     program.main(arguments, |hook, flag| {
         match flag {
-            None => sync::run(&hook, is_guarded, after_watcher),
+            None | Some(EACH_CALL) => sync::run(&hook, is_guarded, after_watcher),
             Some(COMBINED) => combined::run(&hook, is_guarded, after_watcher),
             Some("--wait") => {
                 if hook.waking().attempt(|hook| waiter::run(hook, is_guarded)) == Some(true) {

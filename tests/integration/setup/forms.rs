@@ -223,10 +223,17 @@ fn the_settings_name_the_links_that_a_package_manager_keeps() {
         let program = world.path(started).join("tripline");
         world.start(program, &["install"], "").finish();
         let settings = world.read("home/.claude/settings.json");
-        assert!(settings.contains(world.path(named).to_str().unwrap()), "{settings}");
+        assert!(
+            settings.contains(world.path(named).to_str().unwrap()),
+            "{settings}"
+        );
         assert!(!settings.contains(built.to_str().unwrap()), "{settings}");
         // By its bare name, it is found in `bin`.
         let again = world.start("tripline", &["install"], "").finish().stdout;
-        assert_eq!(again.contains("Already installed"), named == "bin", "{again}");
+        assert_eq!(
+            again.contains("Already installed"),
+            named == "bin",
+            "{again}"
+        );
     }
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use tripline_protocol::client::EACH_CALL;
 use tripline_protocol::client::EXEC_FORM;
 use tripline_protocol::project::real;
 use tripline_protocol::text::clip;
@@ -68,7 +69,8 @@ fn check_one(places: &Places, mut hook: Hook, is_users_choice: bool, report: &mu
         return report.fail("command", detail, GET_EXECUTABLES);
     };
     if !is_users_choice {
-        let has_our_arguments = hook.words[1..].iter().eq(hook.role.flag());
+        let has_our_arguments =
+            hook.words[1..].iter().eq(hook.role.flag()) || hook.words[1..] == [EACH_CALL];
         if !has_our_arguments || !trust::is_own_executable(places, hook.role.part(), &program) {
             let why = "the project chose it, and it is not this tripline's own command";
             let detail = format!("`{shown}` was not run: {why}");

@@ -7,7 +7,7 @@ use tripline_protocol::host::tool::Tool;
 use tripline_protocol::input::{HookEvent, HookInput, ToolCall};
 use tripline_protocol::output::Reply;
 use tripline_protocol::state::file_name;
-use tripline_protocol::text::inert;
+use tripline_protocol::text::{EVENTS_HEADING, inert};
 
 use super::driver::Driver;
 use super::launch::{self, Launch};
@@ -16,7 +16,7 @@ use super::{
     AfterWatcher, IsGuarded, briefing, handed_on, presence, question, reminders, tool_call,
     translate, wording,
 };
-use crate::dispatch::events::{Decision, Host, HostEvent};
+use crate::dispatch::events::{Boundaries, Decision, Host, HostEvent};
 use crate::screen;
 use crate::session::Session;
 use crate::session::input::{Fact, Input};
@@ -54,7 +54,10 @@ pub fn own_answer(hook: &Hook, is_guarded: IsGuarded) -> (Reply, Option<Store>) 
         .unwrap_or_default();
     let launch = hook.attempt(Launch::of).flatten();
     let mut staged = None;
-    if reply.refusal.is_none() && (launch.is_some() || translate::concerns_session(&hook.input)) {
+    let needs_state = launch.is_some()
+        || translate::concerns_session(&hook.input)
+        || translate::stands_in_for_batch(hook);
+    if reply.refusal.is_none() && needs_state {
         match hook.attempt(|hook| with_state(hook, launch.as_ref(), is_guarded)) {
             Some((said, store)) => {
                 reply.merge(said);
@@ -133,8 +136,19 @@ fn with_state(
             presence::host(hook, is_guarded(hook)),
             &mut driver,
         )?,
-        (None, None) => answer(hook, is_guarded, &mut driver)?,
+        (None, None) if translate::concerns_session(&hook.input) => {
+            answer(hook, is_guarded, &mut driver)?
+        }
+        (None, None) => Reply::default(),
     };
+    // One answer has room for one delivery.
+    let has_events = reply
+        .context
+        .as_ref()
+        .is_some_and(|text| text.contains(EVENTS_HEADING));
+    if translate::stands_in_for_batch(hook) && !has_events {
+        reply.merge(after_one_call(hook, &mut driver)?);
+    }
     if let Err(error) = driver.store.stage() {
         return deny_unsaved(hook, &reply, driver, error);
     }
@@ -157,6 +171,23 @@ fn with_state(
         hook.report(Cause::Lapse, warning);
     }
     Ok((reply, driver.store))
+}
+
+/// Hands over what waits, where no PostToolBatch will.
+fn after_one_call(hook: &Hook, driver: &mut Driver) -> Result<Reply> {
+    if !driver.store.is_locked() && !driver.store.begin()? {
+        return Ok(Reply::default());
+    }
+    driver
+        .store
+        .learn(Fact::Boundaries(Boundaries::AfterEachCall));
+    let agent = translate::agent(&hook.input);
+    Ok(
+        match driver.decide(hook, &HostEvent::CallsDone { agent })? {
+            Decision::HandOver(events) => Reply::for_model(Some(wording::events(&events))),
+            _ => Reply::default(),
+        },
+    )
 }
 
 /// With nowhere to save the state, no later hook can hand an interrupt over, so the denial holds its events.
@@ -285,6 +316,9 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
             hook, driver,
         )?)));
     }
+    if input.event == HookEvent::PostToolBatch {
+        driver.store.learn(Fact::Boundaries(Boundaries::AfterBatch));
+    }
     if input.event == HookEvent::UserPromptSubmit {
         driver.store.learn(Fact::Config(hook.full_config()));
     }
@@ -315,6 +349,9 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
     }
     Ok(match driver.decide(hook, &event)? {
         Decision::Deny => Reply::refuse(wording::INTERRUPTED),
+        Decision::HandOver(events) if input.event == HookEvent::PreToolUse => Reply::refuse(
+            format!("{}\n{}", wording::INTERRUPTED, wording::events(&events)),
+        ),
         Decision::HandOver(events) => Reply::for_model(Some(wording::events(&events))),
         _ if input.event == HookEvent::PreToolUse => {
             Reply::for_model(reminders::second_copy(hook, &driver.store))

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use tripline_protocol::client::EACH_CALL;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::host::prompt::Prompt;
 use tripline_protocol::host::prompt::job_code;
@@ -34,6 +35,15 @@ pub fn conversation(input: &HookInput) -> Fact<'_> {
 
 pub fn turn(input: &HookInput) -> Option<TurnId> {
     (!input.prompt_id.is_empty()).then(|| TurnId(input.prompt_id.to_string()))
+}
+
+/// Whether this is the end of a call, under settings that have no PostToolBatch.
+pub fn stands_in_for_batch(hook: &Hook) -> bool {
+    let ends_call = matches!(
+        hook.input.event,
+        HookEvent::PostToolUse | HookEvent::PostToolUseFailure
+    );
+    ends_call && hook.flag.as_deref() == Some(EACH_CALL)
 }
 
 /// Whether this input can give a [`host_event`]. If not, the state need not be opened.

@@ -1,10 +1,11 @@
 //! Before and after an agent's tool calls.
 
 use super::Dispatcher;
-use super::events::{Agent, Decision, Round, TurnId, WatchView};
+use super::events::{Agent, Boundaries, Decision, Round, TurnId, WatchView};
+use super::turn::Phase;
 use crate::clock::Moment;
 use crate::dispatch::events::CallKind;
-use crate::durations::{CALL_WAITS_FOR_CONTEXT, WAIT_FOR_READING};
+use crate::durations::{CALL_WAITS_FOR_CONTEXT, CLIENT_LAG, WAIT_FOR_READING};
 
 impl Dispatcher {
     pub(super) fn note_call_planned(
@@ -31,7 +32,15 @@ impl Dispatcher {
         }
         if self.has_unseen_interrupt(agent, round.now) {
             self.denials.begin(agent);
-            return Decision::Deny;
+            if self.boundaries == Boundaries::AfterBatch || self.has_interrupt_in_flight(agent) {
+                return Decision::Deny;
+            }
+            // Where no wake comes, as for a subagent, the events go in the denial.
+            let wake = self.await_wake(round).filter(|_| *agent == Agent::Main);
+            return wake.unwrap_or_else(|| match self.hand_over(agent, round) {
+                Decision::Pass => Decision::Deny,
+                with_events => with_events,
+            });
         }
         self.denials.forget(|denied| denied == agent);
         if kind.edits() {
@@ -46,8 +55,14 @@ impl Dispatcher {
     }
 
     pub(super) fn calls_done(&mut self, agent: &Agent, round: Round) -> Decision {
+        // The next call may have been planned with this one, and must still be denied.
+        let keeps_interrupt = self.boundaries == Boundaries::AfterEachCall
+            && self.has_unseen_interrupt(agent, round.now);
         if *agent != Agent::Main {
             self.turn.subagent_acts(round.now);
+            if keeps_interrupt {
+                return Decision::Pass;
+            }
             // No wake reaches a subagent, so none of its matches can wait.
             let first = self.finish_reading(agent, |watch| watch.is_gathering, round);
             return first.unwrap_or_else(|| self.hand_over(agent, round));
@@ -59,9 +74,28 @@ impl Dispatcher {
         {
             return first;
         }
-        self.ledger.note_boundary(round.now);
+        if keeps_interrupt {
+            return self.await_wake(round).unwrap_or_default();
+        }
+        if self.boundaries == Boundaries::AfterBatch {
+            self.ledger.note_boundary(round.now);
+        }
         self.turn.request_follows(None, round.now);
         self.hand_over_to_main(round)
+    }
+
+    /// With no hook after a batch, an interrupt travels in a wake. The client adds that to its next request, and
+    /// only the wake's prompt shows that the model has it.
+    pub(super) fn sends_interrupt_in_wake(&self, now: Moment) -> bool {
+        self.boundaries == Boundaries::AfterEachCall
+            && matches!(self.turn.phase(), Phase::Calling { .. })
+            && self.has_waiting_interrupt(&Agent::Main, now)
+    }
+
+    /// Keeps the next request from leaving without that wake.
+    fn await_wake(&self, round: Round) -> Option<Decision> {
+        let until = round.since + CLIENT_LAG;
+        (self.ledger.in_flight().is_none() && round.now < until).then_some(Decision::Hold { until })
     }
 
     /// An abort that landed after a hand-over would cut off the request that carries the event.

@@ -65,6 +65,16 @@ pub struct StillRunning {
     pub has_agents: bool,
 }
 
+/// When a hook tells us that calls are done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Boundaries {
+    /// After all the calls of one answer, so the model reads what we say before it makes another.
+    #[default]
+    AfterBatch,
+    /// After each call that has run. More may follow that were planned with it, and a denied one has no such hook.
+    AfterEachCall,
+}
+
 /// What kind of session it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Host {
@@ -256,6 +266,7 @@ pub enum Decision {
     /// Do not run the planned call.
     Deny,
     /// Give these events to the model with the hook's answer. At the end of a turn, the turn goes on.
+    /// Before a call, the call is denied.
     HandOver(Vec<Event>),
     Wake(Vec<Event>),
     Abort,

@@ -25,7 +25,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use self::denials::Denials;
-use self::events::{Agent, Decision, Host, HostEvent, PromptKind, Round, TurnId, WatchView};
+use self::events::{
+    Agent, Boundaries, Decision, Host, HostEvent, PromptKind, Round, TurnId, WatchView,
+};
 use self::turn::{Phase, Turn};
 use self::verdicts::Worker;
 use crate::clock::Moment;
@@ -43,6 +45,8 @@ const MAX_WARNINGS: usize = 16;
 pub struct Dispatcher {
     turn: Turn,
     host: Host,
+    #[serde(default)]
+    pub boundaries: Boundaries,
     pub outbox: Outbox,
     ledger: Ledger,
     last_seq: u64,

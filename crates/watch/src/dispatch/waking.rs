@@ -38,7 +38,11 @@ impl Dispatcher {
             return Decision::LookAgain { at: Some(ready_at) };
         }
         let signs = round.observed.signs;
-        let mut allowed_at = self.turn.wakes_from(signs, self.host.is_guarded);
+        let mut allowed_at = if self.sends_interrupt_in_wake(now) {
+            now
+        } else {
+            self.turn.wakes_from(signs, self.host.is_guarded)
+        };
         // A prompt's hooks start together. If the waiter is first, the agent only seems idle: the synchronous
         // hook is about to bring the events, and a wake would cost a second request.
         let seems_idle = self.is_idle() || signs.activity == Activity::TurnIsOver;

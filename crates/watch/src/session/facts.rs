@@ -42,6 +42,7 @@ impl Session {
                     self.watches.iter_mut().for_each(Watch::redact_anew);
                 }
             }
+            Fact::Boundaries(boundaries) => self.dispatcher.boundaries = boundaries,
             Fact::HostIs(host) => self.dispatcher.note_host(host),
             Fact::ShellStarted { watch, agent } => {
                 let id = watch.id().clone();

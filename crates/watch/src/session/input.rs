@@ -9,7 +9,7 @@ use tripline_protocol::environment::Environment;
 
 use crate::clock::Moment;
 use crate::delivery::log::Entry;
-use crate::dispatch::events::{Agent, Decision, Host, HostEvent};
+use crate::dispatch::events::{Agent, Boundaries, Decision, Host, HostEvent};
 use crate::sources::cpu::Sample;
 use crate::sources::exit_marker::Finding;
 use crate::sources::{Watch, WatchId};
@@ -44,6 +44,7 @@ pub enum Fact<'a> {
     },
     Config(&'a FullConfig),
     HostIs(Host),
+    Boundaries(Boundaries),
     /// Two hooks report each shell, and the second changes nothing.
     ShellStarted {
         watch: Box<Watch>,
