@@ -11,10 +11,10 @@ use tripline_protocol::hook::Hook;
 use tripline_protocol::host::prompt::Prompt;
 use tripline_protocol::input::HookInput;
 use tripline_protocol::text::Text;
-use tripline_watch::digest::{hides_failure, of_stream};
+use tripline_watch::digest::of_stream;
 use tripline_watch::follow::{self, Source};
 use tripline_watch::for_fuzzing::{
-    Edit, Judge, JudgedRun, Moment, State, is_announced, job_file, named_by,
+    Edit, Judge, JudgedRun, Moment, Plain, State, is_announced, job_file, named_by,
 };
 use tripline_watch::redact::Redaction;
 use tripline_watch::triggers::presets::Presets;
@@ -27,7 +27,7 @@ pub const TARGETS: [(&str, Target); 10] = [
     ("transcript", transcript),
     ("config", config),
     ("digest", digest),
-    ("outcome", outcome),
+    ("plain", plain),
     ("redaction", redaction),
     ("judge", judge),
     ("command", command),
@@ -136,17 +136,19 @@ fn digest(bytes: &[u8]) {
     }
 }
 
-/// The first line is a command, and the rest its output. Showing a log is no failure, and a closing summary decides.
-fn outcome(bytes: &[u8]) {
+/// Outside quotes and comments, a plain command has nothing that starts a subshell, a job or an expansion.
+fn plain(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let (command, output) = text.split_once('\n').unwrap_or_default();
-    let lines = Vec::from_iter(output.lines());
-    hides_failure(command, &lines);
-    assert!(!hides_failure("cat old.log | tail", &lines));
-    for (summary, has_failed) in [("1 failed, 2 passed", true), ("3 passed", false)] {
-        let lines = [&lines[..], &["the summary:", summary]].concat();
-        assert_eq!(hides_failure("pytest | tee log", &lines), has_failed);
+    let Some(plain) = Plain::read(&text) else {
+        return;
+    };
+    assert!(plain.stages().all(|stage| !stage.program().is_empty()));
+    if !text.contains(['\'', '"', '\\', '#']) {
+        let bare = text.replace(">&", "").replace("&&", "");
+        assert!(!bare.contains(['$', '`', '(', ')', '&']) && !text.contains("<<"));
     }
+    // No quote is left open, or this would be a part of it.
+    assert!(Plain::read(&format!("{text}\nexit")).is_none() || text.ends_with("\\\n"));
 }
 
 /// A token is hidden whatever surrounds it.

@@ -275,10 +275,16 @@ fn add_status_and_remove_work_on_a_shell_that_had_no_triggers() {
 
 #[test]
 fn the_demo_shows_a_break_a_match_and_a_denial_and_leaves_nothing() {
-    let world = World::new().with("TRIPLINE_GUARD", "never");
+    let world = World::new()
+        .with("TRIPLINE_GUARD", "never")
+        .with("PATH", "/usr/bin:/bin");
     let shown = world.tripline(&["demo"]).stdout;
     let breaks = shown.matches(r#""matchedLine":"cart.ts(1,1): error"#);
     assert_eq!(breaks.count(), 1, "{shown}");
+    assert!(
+        cfg!(windows) || shown.contains("added     | cart.ts(3,30): error TS2304"),
+        "{shown}"
+    );
     assert!(shown.contains("the turn ends, and nothing is sent"));
     assert!(shown.contains(r#""matchedLine":"webpack compiled successfully"#));
     assert!(shown.contains(r#""permissionDecision":"deny""#));

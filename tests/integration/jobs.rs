@@ -32,27 +32,21 @@ fn end(world: &World, code: i64) -> Ran {
 }
 
 #[test]
-fn each_recorded_failure_is_explained_and_each_pass_adds_nothing() {
+fn each_recorded_job_with_a_bad_code_is_explained() {
     for file in data("jobs").read_dir().unwrap() {
         let path = file.unwrap().path();
         let job = read_json(&path);
+        if job["exit"] == 0 {
+            continue;
+        }
         let (world, code) = (World::new(), job["exit"].as_i64().unwrap());
         start(&world, job["command"].as_str().unwrap(), json!([]));
         world.append("b1", job["output"].as_str().unwrap());
         let answer = end(&world, code);
-        if job["outcome"] == "pass" {
-            assert_eq!(answer.reply(), Value::Null, "{path:?}");
-            continue;
-        }
         let [event] = &answer.events()[..] else {
             panic!("{path:?}: {answer:?}");
         };
-        let subtype = if code == 0 {
-            "trigger_notice"
-        } else {
-            "trigger_exit"
-        };
-        assert_eq!(event["subtype"], subtype, "{path:?}");
+        assert_eq!(event["subtype"], "trigger_exit", "{path:?}");
         let lines = [&event["context"], &event["lastLines"]];
         let lines = lines.into_iter().filter_map(Value::as_array).flatten();
         let shown = Vec::from_iter(lines.filter_map(Value::as_str)).join("\n");
@@ -196,5 +190,27 @@ fn a_marker_that_a_running_job_prints_is_not_its_end() {
         let events = batch().events();
         assert_eq!((events.len(), &events[0]["exitCode"]), (1, &json!(2)));
         drop(running);
+    }
+}
+
+#[test]
+fn where_codes_are_unknown_a_closing_failure_is_quoted_and_nothing_is_concluded() {
+    for (output, is_quoted) in [
+        ("FAIL cart\n3 failed\ndone\n", true),
+        ("FAIL cart\n3 passed\n", false),
+    ] {
+        let world = World::new();
+        start(
+            &world,
+            "for n in 1 2; do pytest; done; echo done",
+            json!([]),
+        );
+        world.append("b1", output);
+        let events = end(&world, 0).events();
+        assert_eq!(events.len(), usize::from(is_quoted));
+        for event in events {
+            assert!(event["notice"].as_str().unwrap().contains("are unknown"));
+            assert_eq!(event["context"][1], "3 failed");
+        }
     }
 }

@@ -3,6 +3,8 @@
 //! `cargo run` builds this executable alone, so the demo starts it again as each hook and as each sample program.
 
 mod breakage;
+#[cfg(unix)]
+mod piped;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -69,6 +71,11 @@ pub fn run() -> Result<bool> {
 }
 
 fn tell_stories() -> Result<()> {
+    #[cfg(unix)]
+    {
+        piped::show(&Sandbox::new()?)?;
+        say("")?;
+    }
     breakage::show(&Sandbox::new()?, part)?;
     say("")?;
     let sandbox = Sandbox::new()?;

@@ -27,6 +27,11 @@ use tripline_protocol::text::printable;
 use self::cli::{Cli, Command};
 
 fn main() -> ExitCode {
+    // In the demo this executable is the hook, and so the copier that the hook gives its shell.
+    #[cfg(unix)]
+    if let Some(code) = tripline_watch::program::copy_for_shell() {
+        return code;
+    }
     match run(Cli::parse().command) {
         Ok(code) => code,
         Err(error)

@@ -21,6 +21,8 @@ pub enum Cause {
     Lock,
     /// The file through which the client takes variables for its commands.
     EnvFile,
+    /// The folder for the output of piped and long commands.
+    KeptOutput,
     #[serde(other)]
     Bug,
 }
@@ -82,7 +84,10 @@ impl Cause {
                 "Look for a tripline-watch process that is suspended or stuck, and end it."
             }
             Self::EnvFile => {
-                "Make that file writable, or set python_unbuffered = false in tripline.toml."
+                "Make that file writable, or set python_unbuffered and keep_output to false in tripline.toml."
+            }
+            Self::KeptOutput => {
+                "Free space in that folder and make it writable, or set keep_output = false in tripline.toml."
             }
             Self::Bug => "Report it, with this message.",
         }

@@ -62,10 +62,21 @@ pub const SLOW_WAKE_MS: u64 = 2_200;
 /// A Stop hook may block this many times in a row.
 pub const STOP_BLOCK_LIMIT: u32 = 8;
 
-/// The programs whose code 1 the client takes for an answer, such as "No matches found".
-pub const ANSWERS_WITH_CODE_1: [&str; 9] = [
-    "grep", "egrep", "fgrep", "rg", "find", "diff", "cmp", "test", "[",
-];
+/// Of a failed command's output, the client shows this many characters, and puts [`CUT_MARK`] in their middle.
+pub const SHOWN_FAILURE_CHARS: usize = 10_000;
+pub const CUT_MARK: &str = " characters truncated] ...";
+
+/// Whether the client takes code 1 of the program with these words for an answer, such as "No matches found".
+pub fn answers_with_code_1(words: &[String]) -> bool {
+    match words {
+        [git, rest @ ..] if git == "git" => {
+            rest.iter().any(|word| word == "diff" || word == "grep")
+        }
+        [program, ..] => ["grep", "egrep", "fgrep", "rg", "find", "diff", "test", "["]
+            .contains(&program.as_str()),
+        [] => false,
+    }
+}
 
 /// Whether this client ignores a settings file that names this event of ours.
 pub fn voids_settings(client: Version, event: &str) -> bool {

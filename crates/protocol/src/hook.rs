@@ -75,6 +75,14 @@ impl Hook {
         self.all_keys().follow_all
     }
 
+    pub fn keeps_output(&self) -> bool {
+        self.all_keys().keep_output
+    }
+
+    pub fn reminds_unchecked(&self) -> bool {
+        self.all_keys().remind_unchecked
+    }
+
     fn all_keys(&self) -> &AllKeys {
         self.config.get_or_init(|| {
             let all = AllKeys::load(

@@ -63,6 +63,8 @@ pub struct HookInput {
     pub tool_use_id: Text,
     pub tool_input: Option<Box<RawValue>>,
     pub tool_response: Option<Box<RawValue>>,
+    /// What the model is shown of a call that has failed.
+    pub error: Text,
     #[serde(deserialize_with = "list")]
     pub tool_calls: Vec<ToolCall>,
     pub stop_hook_active: bool,
@@ -77,6 +79,7 @@ pub struct HookInput {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ToolCall {
+    pub tool_use_id: Text,
     pub tool_name: Text,
     pub tool_input: Option<Box<RawValue>>,
     pub tool_response: Option<Box<RawValue>>,

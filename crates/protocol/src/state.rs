@@ -16,6 +16,10 @@ use crate::{ownership, platform};
 /// A client known only by its session id counts as gone once its folder has been still this long.
 const SESSION_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
+/// The name of a folder of kept output, in the client's temporary folder for a session.
+pub const KEPT_FOLDER: &str = "tripline";
+/// Lists those folders, which go with the client's own.
+const KEPT_FOLDERS_NOTE: &str = "kept-folders";
 const SESSION_END: &str = "session-end";
 
 /// Milliseconds since 1970. This clock can step, so it only tells people when something happened.
@@ -245,11 +249,32 @@ impl ClientDir {
     /// Removes the folder if we made it. What cannot be removed now is left to the next sweep.
     pub fn remove(&self) {
         if ownership::is_ours(&self.path) {
+            let kept = self.read_note(KEPT_FOLDERS_NOTE).unwrap_or_default();
+            for folder in kept.lines().map(Path::new) {
+                // The sandbox can write above it, and so could put a link in its way.
+                if folder.ends_with(KEPT_FOLDER)
+                    && folder.canonicalize().is_ok_and(|real| real == folder)
+                {
+                    let _ = fs::remove_dir_all(folder);
+                }
+            }
             let _ = fs::remove_dir_all(&self.path);
         } else if self.process().is_some() {
             // A hook that was killed before it wrote the stamp leaves an empty folder.
             let _ = fs::remove_dir(&self.path);
         }
+    }
+
+    /// Has this folder of kept output removed when the client's own is. `/clear` starts a further one.
+    pub fn remove_with_session(&self, folder: &Path) -> Result<()> {
+        let (kept, line) = (
+            self.read_note(KEPT_FOLDERS_NOTE).unwrap_or_default(),
+            format!("{}\n", folder.display()),
+        );
+        if kept.contains(&line) {
+            return Ok(());
+        }
+        self.write_note(KEPT_FOLDERS_NOTE, &(kept + &line))
     }
 
     /// Leaves a mark of this name. True for the one call that made it.

@@ -79,10 +79,18 @@ pub(crate) const WAITER_AT_START: Entry = entry("SessionStart", Role::Waiter, No
 /// The module has a waiter started between turns by calling its own tool, which gets no further than this event.
 const WAITER_ON_CALL: Entry = entry("PreToolUse", Role::Waiter, Some("WatchOutput"), true);
 
+/// Without this entry, PostToolBatch tells of a command that fails.
+const AFTER_FAILED_COMMAND: Entry = entry(
+    "PostToolUseFailure",
+    Role::Sync,
+    Some("Bash|PowerShell"),
+    false,
+);
+
 /// Every hook that is registered.
 pub(crate) fn all_entries() -> Vec<Entry> {
     let mut entries = ENTRIES.to_vec();
-    entries.extend([WAITER_AT_START, WAITER_ON_CALL]);
+    entries.extend([WAITER_AT_START, WAITER_ON_CALL, AFTER_FAILED_COMMAND]);
     entries
 }
 

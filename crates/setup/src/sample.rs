@@ -9,6 +9,9 @@ use tempfile::TempDir;
 
 pub use crate::process::{Finished, run};
 
+/// The file in a [`Sandbox`] that stands for `CLAUDE_ENV_FILE`.
+pub const ENVIRONMENT_FILE: &str = "environment";
+
 /// A scratch folder that stands in for the user's config, state and project.
 pub struct Sandbox(TempDir);
 
@@ -23,11 +26,17 @@ impl Sandbox {
 
     /// Runs a hook with this process as its client.
     pub fn run_hook(&self, command: &mut Command, input: &Value) -> Result<Finished> {
-        for variable in ["TRIPLINE_GUARD", "CLAUDE_ENV_FILE", "AI_AGENT"] {
+        for variable in [
+            "TRIPLINE_GUARD",
+            "CLAUDE_CODE_USE_POWERSHELL_TOOL",
+            "AI_AGENT",
+        ] {
             command.env_remove(variable);
         }
         command
             .env("CLAUDE_PID", std::process::id().to_string())
+            .env("CLAUDE_ENV_FILE", self.path(ENVIRONMENT_FILE))
+            .env("CLAUDE_CODE_TMPDIR", self.0.path())
             .env("TRIPLINE_STATE_DIR", self.path("state"));
         run(
             command
@@ -61,4 +70,21 @@ pub fn shell_started(id: &str, output: &Path, triggers: &Value) -> Value {
         "tool_input": {"command": "sample", "run_in_background": true, "description": format!("Run it triggers={triggers}")},
         "tool_response": {"backgroundTaskId": id, "backgroundOutputPath": output},
     })
+}
+
+/// The shell of a Bash call, as the client starts it. `variables` is the text of the environment file.
+pub fn shell_call(shell: &str, variables: &str, command: &str) -> Command {
+    let quoted = match command
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "./_-".contains(c))
+    {
+        true => command.to_owned(),
+        false => format!("'{}'", command.replace('\'', r#"'"'"'"#)),
+    };
+    let variables = variables.trim_end();
+    let script =
+        format!("true && {variables}\n: && eval {quoted} < /dev/null && pwd -P >| /dev/null");
+    let mut call = Command::new(shell);
+    call.args(["-c", &script]);
+    call
 }

@@ -5,6 +5,7 @@
 
 mod agent;
 mod budget;
+mod calls;
 mod claude_code;
 mod clock;
 mod delivery;
@@ -16,7 +17,6 @@ pub mod follow;
 mod likeness;
 mod lines;
 pub mod manage;
-mod outcome;
 mod ports;
 pub mod program;
 mod quote;
@@ -35,6 +35,7 @@ mod verdicts;
 /// What `tests/fuzz` calls beside the exports. It is no interface.
 #[doc(hidden)]
 pub mod for_fuzzing {
+    pub use crate::calls::plain::Plain;
     pub use crate::clock::Moment;
     pub use crate::lines::judged_run::JudgedRun;
     pub use crate::ports::{is_announced, named_by};

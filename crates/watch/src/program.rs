@@ -25,6 +25,8 @@ Usage: tripline-watch [--combined | --each-call | --wait | --serve | --ask | --i
   --ask          For the hooks module: answer one request
   --interrupts   For the module of 0.1.0: print `abort` when an interrupt should end the turn
   --describe     For the module of 0.1.0: print the text that it adds to Bash's description
+  --keep-pipe RUN, --keep-output RUN
+                 For the agent's shell: copy what goes into a filter, or the output of a long failure
   -h, --help     Print this help
   -V, --version  Print the version
 
@@ -41,6 +43,10 @@ pub fn main_with_guard(
     is_guarded: IsGuarded,
     after_watcher: AfterWatcher,
 ) -> ExitCode {
+    #[cfg(unix)]
+    if let Some(code) = copy_for_shell() {
+        return code;
+    }
     let program = Program {
         name: "tripline-watch",
         help: HELP,
@@ -70,4 +76,12 @@ pub fn main_with_guard(
         }
         ExitCode::SUCCESS
     })
+}
+
+/// Runs one of the programs for the agent's shell, if this process's arguments name one.
+#[cfg(unix)]
+pub fn copy_for_shell() -> Option<ExitCode> {
+    let [_, flag, run] = Vec::from_iter(std::env::args_os()).try_into().ok()?;
+    let outcome = crate::calls::copier::run(&flag, run.as_ref())?;
+    Some(ExitCode::from(u8::from(outcome.is_err())))
 }

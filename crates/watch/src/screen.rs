@@ -115,6 +115,7 @@ pub fn status_line(session: &Session, now: Moment) -> Option<String> {
     };
     let parts = [
         (!counts.is_empty()).then(|| format!("watching {}", counts.join(" and "))),
+        session.checks().line().map(str::to_owned),
         named("waiting for a run", &those(&is_awaited)),
         named("failing", &those(&Watch::is_failing)),
         named("unclear", &those(&is_doubtful)),

@@ -1,4 +1,4 @@
-//! The demo's first story: an edit breaks a watcher that has no trigger, and the agent is told.
+//! A story of the demo: an edit breaks a watcher that has no trigger, and the agent is told.
 
 use std::fs::{self, File};
 use std::io::{self, Read};

@@ -60,6 +60,14 @@ fn top() -> Value {
             "type": "boolean", "default": true,
             "description": "Follow background shells that have no trigger and no rule. A project can only switch it off.",
         },
+        "keep_output": {
+            "type": "boolean", "default": true,
+            "description": "Tell the agent of a failure that `| tail`, `| grep` or the client's cut has hidden. A project can only switch it off.",
+        },
+        "remind_unchecked": {
+            "type": "boolean", "default": false,
+            "description": "Keep a turn going, once for a prompt, if code was edited after the last check.",
+        },
     }))
 }
 

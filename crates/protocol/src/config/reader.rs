@@ -113,6 +113,15 @@ impl Reader<'_> {
                 );
                 self.all.follow_all = wanted;
             }
+            "keep_output" => {
+                let wanted: bool = typed(value)?;
+                ensure!(
+                    is_users || !wanted || self.all.keep_output,
+                    "a project cannot switch this on; {SET_YOUR_OWN}"
+                );
+                self.all.keep_output = wanted;
+            }
+            "remind_unchecked" => self.all.remind_unchecked = typed(value)?,
             "watch" => {
                 let tables = value.get_ref().as_array();
                 for table in

@@ -44,6 +44,8 @@ pub(crate) struct AllKeys {
     pub full: FullConfig,
     pub stop_wait: Duration,
     pub follow_all: bool,
+    pub keep_output: bool,
+    pub remind_unchecked: bool,
 }
 
 impl From<FullConfig> for AllKeys {
@@ -52,6 +54,8 @@ impl From<FullConfig> for AllKeys {
             full,
             stop_wait: DEFAULT_STOP_WAIT,
             follow_all: true,
+            keep_output: true,
+            remind_unchecked: false,
         }
     }
 }

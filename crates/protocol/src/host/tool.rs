@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::input::{HookInput, ToolCall, check_id, fields, is_true};
+use crate::input::{HookEvent, HookInput, ToolCall, check_id, fields, is_true};
 use crate::text::Text;
 
 /// A tool, by what it means for background work.
@@ -91,7 +91,65 @@ pub struct BackgroundShell {
     pub ends_with_subagent: bool,
 }
 
+/// How a command ended in the foreground.
+pub struct ShellResult {
+    /// `None` if it did not end by itself. A code that the client excuses is 0.
+    pub code: Option<i64>,
+    pub has_timed_out: bool,
+    /// The output that the model gets.
+    pub shown: String,
+}
+
+impl ShellResult {
+    /// The text of a failure begins with a line such as `Exit code 2`.
+    fn of_failure(text: &str) -> Self {
+        let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+        let has_timed_out =
+            rest.starts_with("Command timed out") || first.starts_with("Command timed out");
+        let code = first
+            .strip_prefix("Exit code ")
+            .and_then(|code| code.parse().ok());
+        Self {
+            code: code.filter(|_| !has_timed_out),
+            has_timed_out,
+            shown: rest.to_owned(),
+        }
+    }
+}
+
 impl HookInput {
+    /// The result that this input reports, if it is that of a command which has ended in the foreground.
+    pub fn shell_result(&self) -> Result<Option<ShellResult>> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Response {
+            stdout: Text,
+            interrupted: bool,
+            background_task_id: Text,
+            /// The model gets only a preview of such an output.
+            persisted_output_path: Text,
+        }
+        Ok(match (self.tool(), self.event) {
+            (Tool::Shell, HookEvent::PostToolUseFailure) => {
+                Some(ShellResult::of_failure(&self.error))
+            }
+            (Tool::Shell, HookEvent::PostToolUse) => {
+                let response: Response = self.tool_response()?;
+                let is_whole = response.persisted_output_path.is_empty();
+                response.background_task_id.is_empty().then(|| ShellResult {
+                    code: (!response.interrupted).then_some(0),
+                    has_timed_out: false,
+                    shown: if is_whole {
+                        response.stdout.0
+                    } else {
+                        String::new()
+                    },
+                })
+            }
+            _ => None,
+        })
+    }
+
     pub fn tool(&self) -> Tool {
         Tool::named(&self.tool_name)
     }
@@ -164,6 +222,13 @@ impl HookInput {
 }
 
 impl ToolCall {
+    /// The result of a command that ran and failed.
+    pub fn shell_failure(&self) -> Option<ShellResult> {
+        let Text(text) = serde_json::from_str(self.tool_response.as_deref()?.get()).ok()?;
+        text.starts_with("Exit code ")
+            .then(|| ShellResult::of_failure(&text))
+    }
+
     /// Whether the client refused this call for its `triggers` parameter.
     pub fn was_refused_for_triggers(&self) -> bool {
         let response = self.tool_response.as_deref().map_or("", RawValue::get);

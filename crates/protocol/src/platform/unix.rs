@@ -85,3 +85,21 @@ pub fn private_file() -> OpenOptions {
     options.mode(0o600);
     options
 }
+
+pub fn user_id() -> Option<u32> {
+    Some(rustix::process::geteuid().as_raw())
+}
+
+/// Opens the regular file behind a descriptor that can only write.
+pub fn reopen_for_reading(descriptor: std::os::fd::BorrowedFd) -> io::Result<File> {
+    #[cfg(target_os = "macos")]
+    let path = rustix::fs::getpath(descriptor)?
+        .to_string_lossy()
+        .into_owned();
+    #[cfg(not(target_os = "macos"))]
+    let path = format!(
+        "/proc/self/fd/{}",
+        std::os::fd::AsRawFd::as_raw_fd(&descriptor)
+    );
+    crate::file::open_regular(Path::new(&path))
+}

@@ -265,3 +265,8 @@ mod tests {
         }
     }
 }
+
+/// Windows has no such number.
+pub fn user_id() -> Option<u32> {
+    None
+}

@@ -1,7 +1,6 @@
-//! The start of a session: the lesson for the model, and unbuffered Python for its commands.
+//! The start of a session: the lesson for the model, and the environment file for its commands.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 
 use anyhow::Result;
 use tripline_protocol::client::HOOKS_MODULES;
@@ -12,6 +11,7 @@ use tripline_protocol::input::HookEvent;
 use tripline_protocol::state::StateDir;
 
 use super::IsGuarded;
+use super::keeping;
 use super::presence::{self, has_full_module, has_module, module_has_tool};
 use super::wording::{self, Form, Outlook};
 use crate::redact;
@@ -19,8 +19,8 @@ use crate::triggers::declare;
 
 const LESSON_MARK: &str = "owes-lesson";
 /// It leaves alone a value that the user's profile or another hook sets.
-const EXPORT: &str = "export PYTHONUNBUFFERED=\"${PYTHONUNBUFFERED-1}\"\n";
-const PLAIN_EXPORT: &str = "export PYTHONUNBUFFERED=1\n";
+const EXPORT: &str = "export PYTHONUNBUFFERED=\"${PYTHONUNBUFFERED-1}\"";
+const PLAIN_EXPORT: &str = "export PYTHONUNBUFFERED=1";
 
 /// What the module adds to a shell tool's description. With no WatchOutput, it must teach the fields too.
 pub fn module_lesson(hook: &Hook) -> String {
@@ -91,7 +91,7 @@ fn has_background_calls(environment: &Environment) -> bool {
 pub fn start_session(hook: &Hook) {
     hook.attempt(|hook| StateDir::locate(&hook.environment).map(|state| state.sweep()));
     hook.attempt(presence::mark_session);
-    hook.attempt(unbuffer_python);
+    hook.attempt(write_environment_file);
     hook.attempt(|hook| {
         for problem in declare::config_problems(hook.config()) {
             hook.report(Cause::Config, problem);
@@ -103,31 +103,47 @@ pub fn start_session(hook: &Hook) {
     });
 }
 
-fn wants_unbuffered_python(hook: &Hook) -> bool {
-    hook.config().python_unbuffered != Some(false)
-        && hook.environment.get("PYTHONUNBUFFERED").is_none()
-}
-
-fn unbuffer_python(hook: &Hook) -> Result<()> {
-    let is_wanted = wants_unbuffered_python(hook);
-    let Some(path) = hook
-        .environment
-        .path("CLAUDE_ENV_FILE")
-        .filter(|_| is_wanted)
-    else {
+/// Adds one line. A resumed session has the same file, so the line of its earlier client goes.
+fn write_environment_file(hook: &Hook) -> Result<()> {
+    let Some(path) = hook.environment.path("CLAUDE_ENV_FILE") else {
         return Ok(());
     };
-    let has_open_line =
-        fs::read(&path).is_ok_and(|text| text.last().is_some_and(|&last| last != b'\n'));
-    let line_end = if has_open_line { "\n" } else { "" };
+    let unbuffers = hook.config().python_unbuffered != Some(false)
+        && hook.environment.get("PYTHONUNBUFFERED").is_none();
     let export = if hook.environment.may_have_powershell_tool() {
         PLAIN_EXPORT
     } else {
         EXPORT
     };
-    let file = File::options().create(true).append(true).open(&path);
-    file.and_then(|mut file| write!(file, "{line_end}{export}"))
-        .blame(Cause::EnvFile, || {
-            format!("cannot export PYTHONUNBUFFERED through {}", path.display())
-        })
+    let loader = keeping::loader(hook)?;
+    let commands = Vec::from_iter(
+        unbuffers
+            .then_some(export)
+            .into_iter()
+            .chain(loader.as_deref()),
+    );
+
+    let earlier = fs::read_to_string(&path).unwrap_or_default();
+    let is_ours = |line: &str| line == EXPORT || line.contains(keeping::LOADER_SIGN);
+    let mut lines = Vec::from_iter(
+        earlier
+            .lines()
+            .filter(|line| !is_ours(line))
+            .map(str::to_owned),
+    );
+    lines.extend((!commands.is_empty()).then(|| commands.join("; ")));
+    let text = String::from_iter(lines.into_iter().map(|line| line + "\n"));
+    if text != earlier {
+        let failure = || {
+            format!(
+                "cannot set PYTHONUNBUFFERED or keep output through {}",
+                path.display()
+            )
+        };
+        fs::write(&path, text).blame(Cause::EnvFile, failure)?;
+    }
+    if loader.is_some() {
+        hook.client_dir()?.mark(keeping::LOADED_MARK)?;
+    }
+    Ok(())
 }

@@ -49,7 +49,8 @@ fn after_shell_call(hook: &Hook, is_guarded: IsGuarded, after_watcher: AfterWatc
 
 /// Call it locked: a waiter that holds its role then is sure to see the new shell.
 fn ring_for_waiter(hook: &Hook, store: &Store) {
-    if !store.is_role_taken(WAITER_ROLE).unwrap_or(false) {
+    let has_watch = store.session().watches().iter().next().is_some();
+    if has_watch && !store.is_role_taken(WAITER_ROLE).unwrap_or(false) {
         // A folder that cannot be written has been reported already.
         let _ = hook
             .client_dir()

@@ -10,9 +10,12 @@ use tripline_protocol::host::tool::{BackgroundShell, ShellCall};
 use tripline_protocol::input::{HookEvent, HookInput, ToolCall};
 use tripline_protocol::text::clip;
 
+use super::keeping;
 use super::{presence, sandbox, translate, wording};
+use crate::calls::files::Expected;
 use crate::dispatch::events::{Host, HostEvent};
 use crate::manage::arm::{CANNOT_STOP, stops_shell};
+use crate::session::checks::Outcome;
 use crate::session::input::Fact;
 use crate::sources::Redirect;
 use crate::sources::source::Source;
@@ -34,6 +37,9 @@ pub struct Launch {
     folder: PathBuf,
     redirect: Option<Redirect>,
     timeout: Option<Duration>,
+    expected: Option<Expected>,
+    /// The last check in its command.
+    check: Option<String>,
     has_own_triggers: bool,
     /// The declared ones, then the standing ones.
     pub triggers: Vec<Trigger>,
@@ -207,6 +213,9 @@ impl Launch {
             folder: translate::folder_of(&call.command, &hook.input),
             redirect,
             timeout: call.timeout(),
+            expected: keeping::expected(hook, &call.command, &hook.input.tool_use_id)
+                .filter(Expected::is_open),
+            check: keeping::last_check_in(&call.command),
             has_own_triggers,
             triggers,
             warnings,
@@ -243,6 +252,7 @@ impl Launch {
             folder: self.folder.clone(),
             at: store.now(),
         });
+        watch.expected.clone_from(&self.expected);
         watch.killed_after = host.mode.shell_lifetime(self.timeout);
         if let Some(redirect) = &self.redirect {
             watch.follow_redirect(redirect.clone());
@@ -257,6 +267,16 @@ impl Launch {
             watch: Box::new(watch),
             agent: &agent,
         });
+        if let Some(text) = self.check.as_ref().filter(|_| is_new) {
+            let redacted = store.session().redacted(text);
+            store.learn(Fact::Checked(keeping::check(
+                hook,
+                &self.command,
+                &self.shell.id,
+                &redacted,
+                Outcome::Unknown,
+            )));
+        }
         if is_new {
             store.learn(Fact::Happened(&HostEvent::WatchArmed {
                 agent,

@@ -5,6 +5,7 @@ mod briefing;
 pub mod combined;
 mod driver;
 mod handed_on;
+mod keeping;
 mod launch;
 pub mod module;
 mod presence;

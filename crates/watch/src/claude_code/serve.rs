@@ -49,7 +49,8 @@ pub fn serve(hook: &Hook) -> Result<()> {
         let session = driver.store.session();
         let present = json!({
             "status": screen::status_line(session, driver.store.now()),
-            "isNeeded": session.watches().iter().any(|watch| watch.is_running() && watch.is_read()),
+            "isNeeded": session.checks().line().is_some()
+                || session.watches().iter().any(|watch| watch.is_running() && watch.is_read()),
         });
         if status.as_ref() != Some(&present) {
             orders.push(present.clone());

@@ -10,6 +10,7 @@ use tripline_protocol::state::file_name;
 use tripline_protocol::text::{EVENTS_HEADING, inert};
 
 use super::driver::Driver;
+use super::keeping::{self, Findings};
 use super::launch::{self, Launch};
 use super::wording::Outlook;
 use super::{
@@ -53,12 +54,17 @@ pub fn own_answer(hook: &Hook, is_guarded: IsGuarded) -> (Reply, Option<Store>) 
         .attempt(|hook| without_state(hook, is_guarded))
         .unwrap_or_default();
     let launch = hook.attempt(Launch::of).flatten();
+    let calls = hook.attempt(keeping::after_calls).unwrap_or_default();
+    for report in calls.iter().filter_map(|call| call.report.as_ref()) {
+        reply.tell_model(&report.text);
+    }
     let mut staged = None;
-    let needs_state = launch.is_some()
+    let needs_state = !calls.is_empty()
+        || launch.is_some()
         || translate::concerns_session(&hook.input)
         || translate::stands_in_for_batch(hook);
     if reply.refusal.is_none() && needs_state {
-        match hook.attempt(|hook| with_state(hook, launch.as_ref(), is_guarded)) {
+        match hook.attempt(|hook| with_state(hook, launch.as_ref(), &calls, is_guarded)) {
             Some((said, store)) => {
                 reply.merge(said);
                 staged = Some(store);
@@ -95,6 +101,7 @@ fn without_state(hook: &Hook, is_guarded: IsGuarded) -> Result<Reply> {
                     briefing::taught_form(hook).denial(&format!("{cause:#}")),
                 ));
             }
+            hook.attempt(|hook| keeping::announce(hook, &call));
             launch::note_redirect(&call, hook)?;
         }
         HookEvent::PostToolBatch
@@ -120,9 +127,11 @@ fn without_state(hook: &Hook, is_guarded: IsGuarded) -> Result<Reply> {
 fn with_state(
     hook: &Hook,
     launch: Option<&Launch>,
+    calls: &[Findings],
     is_guarded: IsGuarded,
 ) -> Result<(Reply, Store)> {
     let mut driver = Driver::new(Store::new(hook.client_dir()?), &hook.environment);
+    note_calls(hook, calls, &mut driver.store)?;
     let mut reply = match (launch, tool_call::armed_watch(&hook.input)) {
         (Some(launch), _) => arm(
             hook,
@@ -171,6 +180,25 @@ fn with_state(
         hook.report(Cause::Lapse, warning);
     }
     Ok((reply, driver.store))
+}
+
+/// Keeps what foreground calls have shown, for the person's screen and status line.
+fn note_calls(hook: &Hook, calls: &[Findings], store: &mut Store) -> Result<()> {
+    if calls.is_empty() {
+        return Ok(());
+    }
+    store.begin_or_create()?;
+    store.learn(translate::conversation(&hook.input));
+    store.learn(Fact::Config(hook.full_config()));
+    for Findings { report, check } in calls {
+        if let Some(report) = report {
+            store.learn(Fact::Reported(report));
+        }
+        if let Some(check) = check {
+            store.learn(Fact::Checked(check.clone()));
+        }
+    }
+    Ok(())
 }
 
 /// Hands over what waits, where no PostToolBatch will.
@@ -307,7 +335,7 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
     if translate::plans_agent_call(input) {
         // Noted even with no shell yet: another call of this batch may start one.
         driver.store.begin_or_create()?;
-    } else if !driver.store.begin()? {
+    } else if !driver.store.is_locked() && !driver.store.begin()? {
         return Ok(Reply::default());
     }
     driver.store.learn(translate::conversation(input));
@@ -390,8 +418,18 @@ fn end_turn(hook: &Hook, event: &HostEvent, driver: &mut Driver) -> Result<Reply
         _ => {
             if hook.input.event == HookEvent::SubagentStop {
                 driver.store.remove_role(&role_name);
+                return Ok(Reply::default());
             }
-            Ok(Reply::default())
+            let may_remind = hook.reminds_unchecked();
+            let Some(unchecked) = driver
+                .store
+                .handle(Input::TurnEnds { may_remind })?
+                .reminder
+            else {
+                return Ok(Reply::default());
+            };
+            driver.store.learn(Fact::Happened(&HostEvent::TurnGoesOn));
+            Ok(Reply::go_on(wording::unchecked(&unchecked)))
         }
     }
 }

@@ -129,6 +129,12 @@ pub fn parameter_rejected() -> String {
     )
 }
 
+pub fn unchecked(edited_since: &str) -> String {
+    inert(&format!(
+        "tripline: {edited_since}. Run a check, or say that these edits are unchecked."
+    ))
+}
+
 pub fn events(events: &[Event]) -> String {
     format!("{EVENTS_HEADING}\n{}", render(events))
 }

@@ -15,6 +15,15 @@ const READ_BYTES: usize = 400;
 const NEIGHBOURS: [Range<isize>; 6] = [0..1, -1..0, -4..-1, -12..-4, 1..3, 3..9];
 /// A line this near below a fault may belong to its report.
 const REPORT_LINES: usize = 10;
+const DOUBTFUL_SIGNS: [&str; 7] = [
+    "error-word",
+    "fail-word",
+    "unable",
+    "wrong",
+    "expected",
+    "place-within",
+    "frame",
+];
 /// More lines of one kind than this are repeats.
 pub const MANY_ALIKE: usize = 8;
 pub const GROUPS: usize = NEIGHBOURS.len() + 1;
@@ -29,6 +38,8 @@ struct Signs {
     fault: u64,
     calm: u64,
     place: u64,
+    /// Words and places that often go with a fault.
+    doubt: u64,
 }
 
 static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
@@ -36,7 +47,7 @@ static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
         .lines()
         .filter(|row| !row.starts_with('#'));
     let (mut sources, mut bits) = (Vec::new(), Vec::new());
-    let (mut fault, mut calm, mut place) = (0, 0, 0);
+    let (mut fault, mut calm, mut place, mut doubt) = (0, 0, 0, 0);
     let (mut previous, mut count) = ("", 0);
     for (name, source) in rows.filter_map(|row| row.split_once(' ')) {
         count += u32::from(name != previous);
@@ -45,6 +56,11 @@ static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
         fault |= if name.starts_with("fault-") { bit } else { 0 };
         calm |= if name.starts_with("calm-") { bit } else { 0 };
         place |= if name == "place" { bit } else { 0 };
+        doubt |= if DOUBTFUL_SIGNS.contains(&name) {
+            bit
+        } else {
+            0
+        };
         sources.push(source.trim_start());
         bits.push(bit);
     }
@@ -58,6 +74,7 @@ static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
         fault,
         calm,
         place,
+        doubt,
     }
 });
 
@@ -76,6 +93,11 @@ pub fn is_fault(signs: u64) -> bool {
     signs & SIGNS.fault != 0 && !is_calm(signs)
 }
 
+/// Whether the signs are those of an error or a warning.
+pub fn is_finding(signs: u64) -> bool {
+    signs & (SIGNS.fault | SIGNS.place) != 0
+}
+
 /// Whether two lines report a fault in the same way. After a place in a file, the message may say anything.
 pub fn is_alike_fault(one: u64, other: u64) -> bool {
     let both_have_place = one & other & SIGNS.place != 0;
@@ -84,6 +106,21 @@ pub fn is_alike_fault(one: u64, other: u64) -> bool {
 
 pub fn reports_fault(line: &str) -> bool {
     is_fault(signs(line))
+}
+
+/// Whether the line reports a fault, or is a finding at a place in a file.
+pub fn is_trouble(line: &str) -> bool {
+    shows_trouble(signs(line))
+}
+
+/// The same in a command that is known to have failed, where a word or a place is evidence enough.
+pub fn may_be_trouble(line: &str) -> bool {
+    let signs = signs(line);
+    shows_trouble(signs) || (signs & SIGNS.doubt != 0 && !is_calm(signs))
+}
+
+pub fn shows_trouble(signs: u64) -> bool {
+    is_fault(signs) || (signs & SIGNS.place != 0 && !is_calm(signs))
 }
 
 /// For each line, how many of its kind come before it, and how many there are in all.

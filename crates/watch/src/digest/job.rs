@@ -9,9 +9,9 @@ use encoding_rs::{Encoding, UTF_8};
 use tripline_protocol::client::{exit_code, is_exit_marker};
 use tripline_protocol::file::open_regular;
 
-use super::pick::{GAP, SECRET_REACH, digest, shorten, size};
-use super::read::{BLOCK_BYTES, Kept, Line, TAIL_BLOCKS};
-use crate::outcome::{Outcome, outcome};
+use super::lines::Line;
+use super::pick::{SECRET_REACH, shorten, size};
+use super::read::{BLOCK_BYTES, Kept, TAIL_BLOCKS};
 use crate::redact::Redaction;
 
 const LAST_LINES: usize = 10;
@@ -19,78 +19,37 @@ const LONGEST_MARKER_BYTES: u64 = 64;
 /// A file's end is read even when the time is up.
 const TAIL_BYTES: u64 = (TAIL_BLOCKS * BLOCK_BYTES) as u64;
 
-pub struct Job<'a> {
-    pub command: &'a str,
-    pub code: i64,
-    /// The shell's own output, which may end in the client's marker.
-    pub output: &'a Path,
-    /// The file that the command redirects to, and the byte at which this job's part starts.
-    pub redirect: Option<(&'a Path, u64)>,
+/// As much of a job's output as its digest needs: the file that its command redirects to, from the byte at which
+/// this job's part starts, and then the shell's own. At the `deadline` it skips to the end of each.
+pub fn read_job(
+    output: &Path,
+    redirect: Option<(&Path, u64)>,
+    deadline: Instant,
+) -> io::Result<Vec<Line>> {
+    let mut own = read_file(output, 0, deadline)?;
+    while own.pop_if(|(_, text)| text.is_empty()).is_some() {}
+    let redirected = redirect.and_then(|(path, start)| read_file(path, start, deadline).ok());
+    let mut lines = redirected.unwrap_or_default();
+    // What a command prints beside its redirect, such as `echo done`, mostly comes after it.
+    append(&mut lines, own);
+    Ok(lines)
 }
 
-/// As much of a job's output as its outcome and its digest need.
-pub struct JobOutput {
-    outcome: Outcome,
-    lines: Vec<Line>,
+pub fn append(lines: &mut Vec<Line>, further: Vec<Line>) {
+    let next = lines.last().map_or(0, |(number, _)| number + 1);
+    lines.extend(
+        further
+            .into_iter()
+            .map(|(number, text)| (next + number, text)),
+    );
 }
 
-/// All text is redacted.
-pub struct Report {
-    pub outcome: Outcome,
-    /// For [`Outcome::Failed`], the last 10 lines that are not blank. They take at most half of the characters.
-    pub last_lines: Vec<String>,
-    /// The digest, less `last_lines`.
-    pub digest: Vec<String>,
-}
-
-impl JobOutput {
-    /// At the `deadline` it skips to the end of each file. Only the shell's own file must exist.
-    pub fn read(job: &Job, deadline: Instant) -> io::Result<Self> {
-        let mut own = read_file(job.output, 0, deadline)?;
-        while own.pop_if(|(_, text)| text.is_empty()).is_some() {}
-        // What a command prints beside its redirect, such as `echo done`, mostly comes after it.
-        let redirected = job
-            .redirect
-            .and_then(|(path, start)| read_file(path, start, deadline).ok());
-        let mut lines = redirected.unwrap_or_default();
-        let next = lines.last().map_or(0, |(number, _)| number + 1);
-        lines.extend(own.into_iter().map(|(number, text)| (next + number, text)));
-        let outcome = outcome(job.code, job.command, &texts(&lines));
-        Ok(Self { outcome, lines })
-    }
-
-    /// In at most `chars` characters, counting one for each line's end. A pass has no text.
-    pub fn report(&self, redaction: &Redaction, chars: usize) -> Report {
-        let last_lines = match self.outcome {
-            Outcome::Failed => last_lines(&texts(&self.lines), chars / 2, redaction),
-            Outcome::Passed | Outcome::FailedWithCodeZero => Vec::new(),
-        };
-        let mut earlier = Vec::new();
-        if self.outcome != Outcome::Passed {
-            let room = chars.saturating_sub(size(&last_lines));
-            earlier = digest(self.lines.clone(), last_lines.len(), room, redaction);
-        }
-        if earlier == [GAP] {
-            earlier.clear();
-        }
-        Report {
-            outcome: self.outcome,
-            last_lines,
-            digest: earlier,
-        }
-    }
-}
-
-fn texts(lines: &[Line]) -> Vec<&str> {
-    lines.iter().map(|(_, text)| text.as_str()).collect()
-}
-
-/// The longest lines are shortened until all fit.
-fn last_lines(lines: &[&str], chars: usize, redaction: &Redaction) -> Vec<String> {
-    let filled = lines.iter().rev().filter(|line| !line.is_empty());
+/// The last 10 lines that are not blank, redacted. The longest are shortened until all fit.
+pub fn last_lines(lines: &[Line], chars: usize, redaction: &Redaction) -> Vec<String> {
+    let filled = lines.iter().rev().filter(|(_, text)| !text.is_empty());
     let mut last: Vec<String> = filled
         .take(LAST_LINES + SECRET_REACH)
-        .map(|&line| line.to_owned())
+        .map(|(_, text)| text.clone())
         .collect();
     last.reverse();
     redaction.apply_to_all(&mut last);

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::read::{Line, shown_lines};
+use super::lines::{Line, shown_lines};
 use crate::lines::clean::clean;
 
 const LEVEL_KEYS: [&str; 4] = ["level", "severity", "levelname", "log.level"];

@@ -1,13 +1,16 @@
 //! The lines of any output that say why it failed.
 //!
 //! `read` keeps a bounded part of the output, `json` unwraps lines, `ci` narrows a CI log to its failed steps, `features` describes each
-//! line, and `pick` weighs the lines and fits the best into a size.
+//! line, `blocks` groups them, and `pick` weighs the lines and fits the best into a size.
 //! `job` applies this to the files of a shell that has ended.
 
+mod blocks;
 mod ci;
 mod features;
 pub(crate) mod job;
 mod json;
+mod lines;
+mod outcome;
 mod pick;
 mod read;
 #[cfg(test)]
@@ -15,9 +18,12 @@ mod tests;
 
 use std::io::{self, Read};
 
-use self::pick::{digest, size};
+pub(crate) use self::features::{is_trouble, may_be_trouble};
+pub(crate) use self::lines::Line;
+pub(crate) use self::outcome::stated_failure;
+pub(crate) use self::pick::size;
+use self::pick::{GAP, digest, whole};
 use self::read::Kept;
-use crate::outcome::{Outcome, outcome};
 use crate::redact::Redaction;
 
 /// The size of the largest digest, in characters.
@@ -33,11 +39,9 @@ pub fn of_stream(
     let chars = chars.min(MOST_CHARS);
     let mut kept = Kept::default();
     kept.read(source, chars)?;
-    let mut lines = kept.into_lines();
-    if size(lines.iter().map(|(_, text)| text)) > chars {
-        lines = json::unwrap(lines);
-    }
-    Ok(digest(lines, 0, chars, redaction))
+    let lines = kept.into_lines();
+    Ok(whole(&lines, chars, redaction)
+        .unwrap_or_else(|| digest(json::unwrap(lines), 0, chars, redaction)))
 }
 
 /// As [`of_stream`], for clean lines that are in memory, such as one run of a watcher.
@@ -50,8 +54,23 @@ pub(crate) fn of_lines(
     of_stream(lines.join("\n").as_bytes(), chars, redaction).expect("memory can be read")
 }
 
-/// Whether a job that exited with 0 has failed. The fuzzer needs a way in.
-#[doc(hidden)]
-pub fn hides_failure(command: &str, output: &[&str]) -> bool {
-    outcome(0, command, output) != Outcome::Passed
+/// As much of a stream as its digest needs, in plain lines.
+pub(crate) fn read_lines(source: impl Read) -> io::Result<Vec<Line>> {
+    let mut kept = Kept::default();
+    kept.read(source, 0)?;
+    Ok(json::unwrap(kept.into_lines()))
+}
+
+/// The digest of such lines, less the last `told` that are not blank.
+pub(crate) fn of_numbered(
+    lines: Vec<Line>,
+    told: usize,
+    chars: usize,
+    redaction: &Redaction,
+) -> Vec<String> {
+    let mut shown = digest(lines, told, chars, redaction);
+    if shown == [GAP] {
+        shown.clear();
+    }
+    shown
 }

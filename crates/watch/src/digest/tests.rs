@@ -7,10 +7,9 @@ use proptest::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::job::{Job, JobOutput, Report};
+use super::job::read_job;
 use super::pick::size;
-use super::{of_lines, of_stream};
-use crate::outcome::Outcome;
+use super::{Line, of_lines, of_numbered, of_stream, stated_failure};
 use crate::redact::Redaction;
 
 const ERROR: &str = "src/cart.c:12:5: error: 'total' undeclared";
@@ -27,73 +26,45 @@ fn requests(count: usize) -> String {
         .collect()
 }
 
-fn report_on(
-    command: &str,
-    code: i64,
-    output: &[u8],
-    redirect: Option<(&Path, u64)>,
-    within: Duration,
-) -> Report {
+/// The lines of a job whose shell has written this output, and the client its marker.
+fn job_lines(output: &[u8], redirect: Option<(&Path, u64)>, within: Duration) -> Vec<Line> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let marker = format!("\n[exited with code {code}]\n");
-    std::fs::write(&file, [output, marker.as_bytes()].concat()).unwrap();
-    let job = Job {
-        command,
-        code,
-        output: file.path(),
-        redirect,
-    };
-    let output = JobOutput::read(&job, Instant::now() + within).unwrap();
-    output.report(&Redaction::default(), 2400)
+    std::fs::write(&file, [output, b"\n[exited with code 1]\n"].concat()).unwrap();
+    read_job(file.path(), redirect, Instant::now() + within).unwrap()
+}
+
+fn texts(lines: Vec<Line>) -> Vec<String> {
+    Vec::from_iter(lines.into_iter().map(|(_, text)| text))
 }
 
 #[derive(Deserialize)]
 struct Recorded {
-    command: String,
-    exit: i64,
     outcome: String,
     output: String,
     #[serde(default)]
     must_show: Vec<String>,
 }
 
+/// The rule for unknown codes only quotes, but it should seldom quote a pass.
 #[test]
-fn each_recorded_job_has_its_outcome_and_shows_its_cause() {
+fn each_recorded_job_shows_its_cause_and_few_passes_end_in_a_failure() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data/jobs");
-    let paths: Vec<_> = folder
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    assert!(paths.len() >= 50);
-    for path in paths {
+    let (mut all, mut quoted) = ([0, 0], [0, 0]);
+    for file in folder.read_dir().unwrap() {
+        let path = file.unwrap().path();
         let job: Recorded = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        let report = report_on(
-            &job.command,
-            job.exit,
-            job.output.as_bytes(),
-            None,
-            Duration::ZERO,
-        );
-        assert_eq!(
-            report.outcome == Outcome::Passed,
-            job.outcome == "pass",
-            "{path:?}"
-        );
-        let told = [report.digest, report.last_lines].concat();
-        assert!(size(&told) <= 2400, "{path:?}");
-        assert_eq!(told.is_empty(), job.outcome == "pass", "{path:?}");
         for cause in job.must_show {
-            assert!(
-                told.join("\n").contains(&cause),
-                "{path:?} lacks {cause}: {told:#?}"
-            );
             assert!(
                 digest(&job.output).contains(&cause),
                 "{path:?} lacks {cause}"
             );
         }
+        let lines = job_lines(job.output.as_bytes(), None, Duration::ZERO);
+        all[usize::from(job.outcome == "pass")] += 1;
+        quoted[usize::from(job.outcome == "pass")] += usize::from(stated_failure(&lines).is_some());
     }
+    println!("of {all:?} failures and passes, {quoted:?} end in a stated failure or a trace");
+    assert!(quoted[0] * 3 > all[0] && quoted[1] * 4 < all[1]);
 }
 
 #[test]
@@ -281,21 +252,18 @@ fn no_cut_shows_a_part_of_a_secret() {
 #[test]
 fn a_failed_job_s_digest_leaves_out_its_last_lines() {
     let output = format!("{ERROR}\n{}", requests(10));
-    let report = report_on("make", 2, output.as_bytes(), None, Duration::ZERO);
-    assert_eq!(report.last_lines, requests(10).lines().collect::<Vec<_>>());
-    assert_eq!(report.digest, [ERROR]);
+    let lines = job_lines(output.as_bytes(), None, Duration::ZERO);
+    assert_eq!(of_numbered(lines, 10, 2000, &Redaction::default()), [ERROR]);
 }
 
 #[test]
-fn past_its_deadline_a_report_reads_a_file_s_start_and_end() {
+fn past_its_deadline_a_job_is_read_at_its_start_and_its_end() {
     let middle = requests(30_000);
     let output = format!("{ERROR}\n{middle}FATAL: in the middle\n{middle}the end\n");
     for (within, has_middle) in [(Duration::ZERO, false), (Duration::from_secs(600), true)] {
-        let report = report_on("make", 2, output.as_bytes(), None, within);
-        let shown = report.digest.join("\n");
-        assert!(shown.contains(ERROR), "{shown}");
-        assert_eq!(shown.contains("in the middle"), has_middle);
-        assert_eq!(report.last_lines[9], "the end");
+        let read = texts(job_lines(output.as_bytes(), None, within)).join("\n");
+        assert!(read.starts_with(ERROR) && read.ends_with("the end"));
+        assert_eq!(read.contains("in the middle"), has_middle);
     }
 }
 
@@ -303,10 +271,8 @@ fn past_its_deadline_a_report_reads_a_file_s_start_and_end() {
 fn a_redirect_is_read_from_where_the_job_began() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "old run\n3 failed\nCODE=1\n").unwrap();
-    let command = r#"sh check.sh >> check.log 2>&1; echo "CODE=$?" >> check.log"#;
-    let report = report_on(command, 0, b"", Some((file.path(), 8)), Duration::ZERO);
-    assert_eq!(report.outcome, Outcome::FailedWithCodeZero);
-    assert_eq!(report.digest, ["3 failed", "CODE=1"]);
+    let lines = job_lines(b"", Some((file.path(), 8)), Duration::ZERO);
+    assert_eq!(texts(lines), ["3 failed", "CODE=1"]);
 }
 
 #[test]
@@ -317,7 +283,7 @@ fn utf_16_output_is_read_without_the_client_s_marker() {
         .collect();
     assert_eq!(digest(&output), "één\n2 failed");
     assert_eq!(
-        report_on("test", 1, &output, None, Duration::ZERO).last_lines,
+        texts(job_lines(&output, None, Duration::ZERO)),
         ["één", "2 failed"]
     );
 }
@@ -329,5 +295,42 @@ proptest! {
     fn a_digest_keeps_to_its_size(output in "(error: |password=a1|[a-c é]{0,90}|\n|\r|\n  at ){0,60}", chars in 0..500_usize) {
         let lines = of_stream(output.as_bytes(), chars, &Redaction::default()).unwrap();
         prop_assert!(size(&lines) <= chars);
+    }
+}
+
+#[test]
+fn of_many_like_errors_the_first_is_shown_with_their_number() {
+    let mut output = String::new();
+    for name in 'a'..='y' {
+        output += &format!(
+            "src/checkout/steps/{name}.ts(1,22): error TS2304: Cannot find name '{name}Price' in this scope.\n"
+        );
+    }
+    output += "src/z.ts(3,3): error TS2345: Argument of type 'string' is not assignable.\n";
+    let shown = digest(&output);
+    assert!(shown.starts_with(output.lines().next().unwrap()), "{shown}");
+    assert!(
+        shown.contains("\n… 25 like this in all, 19 left out …\nsrc/z.ts"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn passing_tests_and_the_runtime_s_frames_are_no_padding() {
+    let failure =
+        "not ok 9 - sums\n  error: 4 is not 5\n  stack: |-\n    total (file:///app/cart.mjs:3:30)";
+    for pass in [
+        "test NAME ... ok",
+        "test_cart.py::NAME PASSED [ 50%]",
+        "  ✓ NAME 1ms",
+        "=== RUN   NAME\n--- PASS: NAME (0.00s)",
+        "# Subtest: NAME\nok 1 - NAME\n  ---\n  duration_ms: 1\n  ...",
+    ] {
+        let passes = String::from_iter(
+            (1..99).map(|length| pass.replace("NAME", &"n".repeat(length)) + "\n"),
+        );
+        let frames = "    Test.run (node:internal/test_runner/test:796:25)\n".repeat(2);
+        let shown = digest(format!("{passes}{failure}\n{frames}{passes}1 failed\n"));
+        assert_eq!(shown, format!("…\n{failure}\n…\n1 failed"));
     }
 }

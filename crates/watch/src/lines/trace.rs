@@ -19,6 +19,8 @@ const LIBRARY_PATHS: &[&str] = &[
     "/pkg/mod/",
     "/usr/local/go/",
     "/usr/lib/go",
+    "/go/src/testing/",
+    "/go/src/runtime/",
     "/libexec/src/",
     "/hostedtoolcache/go/",
     "Files/Go/",

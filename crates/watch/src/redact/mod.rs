@@ -96,6 +96,13 @@ impl Redaction {
         self.apply(&mut Vec::from_iter(lines), &|_| Vec::new());
     }
 
+    /// One text, redacted.
+    pub fn hide(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.apply(&mut [&mut text], &|_| Vec::new());
+        text
+    }
+
     /// Invariant: a further regex never reveals more. Each search sees the line whole. And since stored lines
     /// come here again with those that follow them, a mark counts as the name that it may have replaced.
     fn hide_secrets(&self, lines: &mut [&mut String], keep: &dyn Fn(&str) -> Vec<Range<usize>>) {

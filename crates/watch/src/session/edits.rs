@@ -45,6 +45,7 @@ impl Session {
                 author: planned.agent.author(),
                 at: (now - age).max(planned.planned_at),
             };
+            self.checks.note_edit(&planned.file);
             for watch in self.watches.iter_mut() {
                 watch.note_edit(&edit, &planned.file);
             }

@@ -1,8 +1,10 @@
 //! What each fact changes in the session.
 
 use super::Session;
+use super::checks::Checks;
 use super::input::Fact;
 use crate::clock::Moment;
+use crate::delivery::log::{Entry, Fate};
 use crate::delivery::outbox::Timing;
 use crate::dispatch::events::{Observed, Round};
 use crate::event::Event;
@@ -32,6 +34,7 @@ impl Session {
             Fact::Conversation { id, transcript } => {
                 if self.session_id != id {
                     id.clone_into(&mut self.session_id);
+                    self.checks = Checks::default();
                     self.dispatcher.start_conversation(now);
                 }
                 self.transcript = transcript;
@@ -74,6 +77,15 @@ impl Session {
                 {
                     runs.judge.sample_cpu(sample.used, sample.at);
                 }
+            }
+            Fact::Checked(check) => self.checks.note_check(check),
+            Fact::Reported(report) => {
+                let mut notice = Event::notice("", report.headline.clone());
+                notice.name.clone_from(&report.command);
+                self.dispatcher
+                    .outbox
+                    .log
+                    .add(Entry::new(&notice, now, Fate::Delivered, now));
             }
             Fact::StateTold { agent, watches } => {
                 for watch in watches {

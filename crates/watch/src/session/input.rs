@@ -7,6 +7,8 @@ use std::time::Duration;
 use tripline_protocol::config::FullConfig;
 use tripline_protocol::environment::Environment;
 
+use super::checks::Check;
+use crate::calls::report::Report;
 use crate::clock::Moment;
 use crate::delivery::log::Entry;
 use crate::dispatch::events::{Agent, Boundaries, Decision, Host, HostEvent};
@@ -26,6 +28,10 @@ pub enum Input<'a> {
     },
     Fact(Fact<'a>),
     Command(Command<'a>),
+    /// Nothing else keeps the main agent's turn going.
+    TurnEnds {
+        may_remind: bool,
+    },
     /// This process can show things to the person, and takes those that wait.
     Screen {
         events: bool,
@@ -60,6 +66,10 @@ pub enum Fact<'a> {
     /// What the search for a shell's writers has shown.
     Writers(Finding),
     CpuUse(Sample),
+    /// A call has run a check, or started one in the background.
+    Checked(Check),
+    /// A foreground call's result has this added to it.
+    Reported(&'a Report),
     /// The agent has asked, and is being told how these watchers stand.
     StateTold {
         agent: &'a Agent,
@@ -148,4 +158,6 @@ pub struct Effects {
     pub triggers: usize,
     pub dropped_matches: u64,
     pub is_done: bool,
+    /// What has been edited since the last check, if the turn should go on for that.
+    pub reminder: Option<String>,
 }

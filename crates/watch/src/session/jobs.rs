@@ -20,7 +20,8 @@ impl Session {
         let listener = &mut listener(&mut self.dispatcher, now);
         for (watch, code) in self.watches.iter_mut().zip(codes) {
             if let Some(code) = code {
-                watch.report_job(code, &self.redaction, listener);
+                let check = watch.report_job(code, &self.redaction, listener);
+                self.checks.note_outcome(&watch.id().0, check.into());
             }
         }
     }

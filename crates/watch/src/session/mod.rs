@@ -3,6 +3,7 @@
 //! Invariant: [`Session::handle`] is the only way to change it. An input goes in, effects come out, and the
 //! process that brought the input carries them out. `rounds`, `facts` and `commands` each take one kind.
 
+pub mod checks;
 mod commands;
 mod edits;
 mod facts;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use self::checks::Checks;
 use self::edits::PlannedEdit;
 use self::input::{Effects, Input};
 use self::requests::Request;
@@ -43,6 +45,8 @@ pub struct Session {
     planned_edits: Vec<PlannedEdit>,
     #[serde(default)]
     requests: Vec<Request>,
+    #[serde(default)]
+    checks: Checks,
 }
 
 impl Session {
@@ -86,6 +90,7 @@ impl Session {
             }
             Input::Fact(fact) => effects.is_done = self.learn(fact, now),
             Input::Command(command) => effects = self.obey(command, reader, now)?,
+            Input::TurnEnds { may_remind } => effects.reminder = self.checks.end_turn(may_remind),
             Input::Screen { events, warnings } => {
                 if events {
                     effects.delivered = self.dispatcher.outbox.log.take_unshown();
@@ -120,10 +125,16 @@ impl Session {
         self.waiter
     }
 
+    pub fn redaction(&self) -> &Redaction {
+        &self.redaction
+    }
+
     pub fn redacted(&self, text: &str) -> String {
-        let mut text = text.to_owned();
-        self.redaction.apply(&mut [&mut text], &|_| Vec::new());
-        text
+        self.redaction.hide(text)
+    }
+
+    pub fn checks(&self) -> &Checks {
+        &self.checks
     }
 }
 

@@ -28,6 +28,10 @@ impl Session {
         since: Moment,
         now: Moment,
     ) -> Decision {
+        if let HostEvent::Prompt { kind, .. } = event {
+            self.checks
+                .note_prompt(matches!(kind, PromptKind::Typed { .. }));
+        }
         self.report_jobs(event, now);
         self.end_watches(event);
         let is_routine = matches!(

@@ -18,6 +18,7 @@ use tripline_protocol::text::clip;
 use super::report::{Label, LastEvent, Listener, WatchId, sink};
 use super::source::{Links, Source, open_if_present};
 use super::streams::{Redirect, Streams};
+use crate::calls::files::Expected;
 use crate::clock::Moment;
 use crate::lines::armed::{Armed, TriggerId};
 use crate::lines::tail::Tail;
@@ -108,6 +109,8 @@ pub struct Watch {
     pub start: Option<Start>,
     /// The redirection as it was before the command, for reading the output again.
     pub(super) first_redirect: Option<Box<Redirect>>,
+    /// Where its shell records each command's exit code, if its call is plain.
+    pub expected: Option<Expected>,
     /// The client kills its shell after this long.
     pub killed_after: Option<Duration>,
     /// The module has been told to stop its shell.
@@ -158,6 +161,7 @@ impl Watch {
             tree: None,
             start: None,
             first_redirect: None,
+            expected: None,
             killed_after: None,
             stop_is_asked: false,
             is_job_reported: false,

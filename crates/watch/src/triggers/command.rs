@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use tripline_protocol::client::ANSWERS_WITH_CODE_1;
+use tripline_protocol::client::answers_with_code_1;
 
 /// The words of one command of a pipeline. Quotes stay on their words.
 type Stage = Vec<String>;
@@ -71,8 +71,7 @@ pub fn job_file(command: &str, folder: &Path) -> Option<JobFile> {
 /// Whether the command ends in a program for which the client takes code 1 as an answer, and not as a failure.
 pub fn is_code_1_excused(command: &str) -> bool {
     let last = pipelines(command).pop().and_then(|mut stages| stages.pop());
-    let program = last.as_ref().and_then(|words| words.first());
-    program.is_some_and(|program| ANSWERS_WITH_CODE_1.contains(&program.as_str()))
+    last.is_some_and(|words| answers_with_code_1(&words))
 }
 
 fn plain_path(word: &str, folder: Option<&Path>) -> Option<PathBuf> {
@@ -109,7 +108,7 @@ pub(super) fn redirection(stage: &[String]) -> Option<(&str, Writing)> {
 }
 
 /// The command's pipelines, in order.
-pub(super) fn pipelines(command: &str) -> Vec<Vec<Stage>> {
+pub fn pipelines(command: &str) -> Vec<Vec<Stage>> {
     let mut pipelines = Vec::new();
     if command.len() > MAX_COMMAND_BYTES {
         return pipelines;
