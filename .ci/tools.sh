@@ -43,7 +43,7 @@ need_powershell() {
 
 # The rig, and every client version that the tests name.
 need_rig() {
-    need_debian tmux bwrap:bubblewrap socat ip:iproute2 unshare:util-linux npm
+    need_debian zsh tmux bwrap:bubblewrap socat ip:iproute2 unshare:util-linux npm
     need_python_tools
     PYTHONPATH=$tools/../../tests/client python -c '
 import rig, support

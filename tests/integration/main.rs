@@ -1,6 +1,8 @@
 //! Runs the three executables as the client and people do. Tests named `case_N` come from public bug reports.
 
 mod awkward_moments;
+#[cfg(unix)]
+mod calls;
 mod check;
 mod commands;
 mod controls;

@@ -137,3 +137,9 @@ test_a_config_of_deep_nesting_is_reported() {
     on_input tripline-watch
     grep -q tripline.toml stderr
 }
+
+test_a_kept_pipe_goes_on_when_the_disk_is_full() {
+    mkdir small
+    unshare -rm sh -c 'mount -t tmpfs -o size=16k none small && seq 3000000 | tripline-watch --keep-pipe small/run | cksum' >passed
+    expect "what came through" "$(<passed)" "$(seq 3000000 | cksum)"
+}
