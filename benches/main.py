@@ -14,6 +14,7 @@ import client
 import config
 import digest
 import following
+import piped
 import scan
 import waiting
 from measure import Bench
@@ -25,6 +26,7 @@ GROUPS = {
     "config": config.rows,
     "scan": scan.rows,
     "digest": digest.rows,
+    "piped": piped.rows,
     "waiting": waiting.rows,
     "following": following.rows,
     "client": client.rows,
