@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Installs the tools of the tests, the linters and the benchmark. Those from PyPI, npm and crates.io go to target/tools.
+# Installs the tools of the tests, the linters and the benchmark. Those from PyPI and npm go to target/tools.
 tools=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/target/tools
-export PATH=$tools/venv/bin:$tools/node_modules/.bin:$tools/cargo/bin:$PATH
+export PATH=$tools/venv/bin:$tools/node_modules/.bin:$PATH
 export PYTHONDONTWRITEBYTECODE=1
 
 # Each argument is COMMAND or COMMAND:DEBIAN_PACKAGE.
@@ -25,14 +25,6 @@ need_python_tools() {
 need_node_tools() {
     [ -x "$tools/node_modules/.bin/jest" ] && return
     npm install --silent --prefix "$tools" typescript@5.9.3 @biomejs/biome@2.6.11 jest@29.7.0 vitest@3.2.4 vite@6.4.1
-}
-
-# Debian has no build of it. It runs only briefly, so it is compiled the quickest way: with no optimisation.
-need_semver_checks() {
-    type -P cargo-semver-checks >/dev/null && return
-    CARGO_INCREMENTAL=0 cargo install --quiet --locked --debug --root "$tools/cargo" cargo-semver-checks@0.51.0 \
-        --config profile.dev.debug=false --config 'profile.dev.package."*".opt-level=0' \
-        --config 'profile.dev.package."*".debug-assertions=false'
 }
 
 # Debian has no pwsh, so where it is missing it comes from conda-forge.

@@ -25,9 +25,6 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
-        with:
-          # .ci/compatibility takes the newest release from the history.
-          fetch-depth: 0
       - name: Allow the user namespaces that the rig and the fault tests run in
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

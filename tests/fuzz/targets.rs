@@ -116,14 +116,18 @@ fn transcript(bytes: &[u8]) {
 /// A file that is not TOML never passes in silence.
 fn config(bytes: &[u8]) {
     let (mut config, text) = (Config::default(), String::from_utf8_lossy(bytes));
-    config.add("f", &format!("= broken\n{text}"));
+    config.add_from(
+        tripline_protocol::config::Origin::User,
+        "f",
+        &format!("= broken\n{text}"),
+    );
     assert!(
         config
             .problems
             .first()
             .is_some_and(|problem| problem.starts_with("f:"))
     );
-    Config::default().add("f", &text);
+    Config::default().add_from(tripline_protocol::config::Origin::User, "f", &text);
 }
 
 /// A digest keeps to its size, and steers no terminal.

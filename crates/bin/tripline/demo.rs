@@ -29,7 +29,7 @@ pub fn play(words: Vec<OsString>) -> Result<ExitCode> {
     let mut words = words.into_iter();
     match words.next().as_ref().and_then(|part| part.to_str()) {
         Some("guard") => Ok(tripline_guard::program::main(words)),
-        Some("watch") => Ok(tripline_watch::program::main_with_guard(
+        Some("watch") => Ok(tripline_watch::program::main(
             words,
             tripline_guard::detect::is_guarded,
             tripline_guard::watcher::after_watcher,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use tripline_protocol::config::FullConfig;
+use tripline_protocol::config::Config;
 use tripline_protocol::text::printable;
 use tripline_setup::scope::Places;
 use tripline_watch::digest::{MOST_CHARS, of_stream};
@@ -35,14 +35,13 @@ pub fn run(file: &Path, chars: usize) -> Result<()> {
 /// A mistake in the config may leave a secret showing, so each is named.
 fn redaction() -> Result<Redaction> {
     let places = Places::here()?;
-    let full = FullConfig::load(&places.environment, &places.project);
-    for problem in full
-        .config
+    let config = Config::load(&places.environment, &places.project);
+    for problem in config
         .problems
         .iter()
-        .chain(&config_problems(&full.redact))
+        .chain(&config_problems(&config.redact))
     {
         eprintln!("tripline: {}", printable(problem));
     }
-    Ok(Redaction::from_config(&full.redact))
+    Ok(Redaction::from_config(&config.redact))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::json;
-use tripline_protocol::config::FullConfig;
+use tripline_protocol::config::Config;
 use tripline_setup::doctor::{self, Check, LAST_RUN, Status};
 use tripline_setup::scope::Places;
 use tripline_watch::redact;
@@ -15,11 +15,11 @@ use crate::terminal::{self, BOLD, DIM, GREEN, PLAIN, RED, YELLOW, line};
 /// True if no check fails.
 pub fn run(as_json: bool, client: Option<&Path>) -> Result<bool> {
     let places = Places::here()?;
-    let full = FullConfig::load(&places.environment, &places.project);
-    let mut problems = full.config.problems.clone();
-    problems.extend(declare::config_problems(&full.config));
-    problems.extend(redact::config_problems(&full.redact));
-    let checks = doctor::examine_with_client(&places, &problems, client);
+    let config = Config::load(&places.environment, &places.project);
+    let mut problems = config.problems.clone();
+    problems.extend(declare::config_problems(&config));
+    problems.extend(redact::config_problems(&config.redact));
+    let checks = doctor::examine(&places, &problems, client);
     let works = checks.iter().all(|check| check.status != Status::Fail);
     let lacks_proof = |check: &Check| check.name == LAST_RUN && check.status != Status::Ok;
     let is_confirmed = works && !checks.iter().any(lacks_proof);

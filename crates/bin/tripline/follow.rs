@@ -58,6 +58,6 @@ pub fn watch(
         Start::Beginning
     };
     let emit = |event: &Event| writeln!(io::stdout(), "{}", event.to_json());
-    follow::watch_from(start, file, &shell, triggers, options.once, emit)
+    follow::watch(start, file, &shell, triggers, options.once, emit)
         .with_context(|| format!("cannot watch {}", file.display()))
 }

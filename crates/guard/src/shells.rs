@@ -71,11 +71,11 @@ pub fn at_turn_end(hook: &Hook) -> Reply {
 
     let mut reply = Reply::default();
     if !ended.is_empty() {
-        reply.merge(Reply::go_on(advice::results(&ended)));
+        reply.merge(Reply::for_model(Some(advice::results(&ended))));
     }
     if !untold.is_empty() {
         let warning = advice::shells_will_die(&untold, marks::is_set(hook, HAS_WATCHER));
-        reply.merge(Reply::go_on(warning));
+        reply.merge(Reply::for_model(Some(warning)));
     }
     if !reply.goes_on() && !shells.is_empty() {
         reply.tell_user(&advice::lost(&shells, 0));

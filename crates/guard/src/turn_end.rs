@@ -74,7 +74,7 @@ fn hold_turn(hook: &Hook, tasks: Vec<Task>) -> Reply {
     let outcome = hold::wait(hook, tasks);
     let mut reply = Reply::default();
     if outcome.still_running.len() < count {
-        reply = Reply::go_on(advice::results(&outcome.results));
+        reply = Reply::for_model(Some(advice::results(&outcome.results)));
     }
     reply.merge(advice::overdue(&outcome.still_running, hold::limit(hook)));
     reply

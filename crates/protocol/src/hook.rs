@@ -6,11 +6,10 @@ use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use crate::config::{AllKeys, Config, FullConfig};
+use crate::config::Config;
 use crate::environment::Environment;
 use crate::fault::{Cause, Fault};
 use crate::host::foreign;
@@ -32,7 +31,7 @@ pub struct Hook {
     /// False where the client does not show stdout to the user, as for an asynchronous hook.
     reaches_user: bool,
     stderr_reaches_model: bool,
-    config: OnceCell<AllKeys>,
+    config: OnceCell<Config>,
     client_start: OnceCell<Option<Option<u64>>>,
     for_user: RefCell<Vec<String>>,
     watch_paths: RefCell<Vec<String>>,
@@ -57,42 +56,13 @@ impl Hook {
 
     /// The valid part of the config. The rest is reported.
     pub fn config(&self) -> &Config {
-        &self.full_config().config
-    }
-
-    /// As [`Self::config`], with the key `redact`.
-    pub fn full_config(&self) -> &FullConfig {
-        &self.all_keys().full
-    }
-
-    /// The key `stop_wait`: how long the end of a turn may wait for runs. Zero means not at all.
-    pub fn stop_wait(&self) -> Duration {
-        self.all_keys().stop_wait
-    }
-
-    /// The key `follow_all`: whether a background shell with no trigger and no rule is followed.
-    pub fn follows_all(&self) -> bool {
-        self.all_keys().follow_all
-    }
-
-    pub fn keeps_output(&self) -> bool {
-        self.all_keys().keep_output
-    }
-
-    pub fn reminds_unchecked(&self) -> bool {
-        self.all_keys().remind_unchecked
-    }
-
-    fn all_keys(&self) -> &AllKeys {
         self.config.get_or_init(|| {
-            let all = AllKeys::load(
-                &self.environment,
-                &self.environment.project_dir(&self.input.cwd),
-            );
-            for problem in &all.full.config.problems {
+            let project = self.environment.project_dir(&self.input.cwd);
+            let config = Config::load(&self.environment, &project);
+            for problem in &config.problems {
                 self.report(Cause::Config, problem);
             }
-            all
+            config
         })
     }
 

@@ -47,28 +47,6 @@ struct Specific<'a> {
     watch_paths: &'a [String],
 }
 
-/// What [`Reply::go_on`] takes.
-pub trait News {
-    fn keep_turn_going(self) -> Reply;
-}
-
-/// Text for the model keeps the turn going by itself, while a refusal would be shown to the user as a problem.
-impl News for String {
-    fn keep_turn_going(self) -> Reply {
-        Reply::for_model(Some(self))
-    }
-}
-
-/// There may be no text, so this takes a refusal. The client shows its reason twice, so the news go beside it.
-impl News for Option<String> {
-    fn keep_turn_going(self) -> Reply {
-        Reply {
-            context: self,
-            ..Reply::refuse("tripline has news from background work.")
-        }
-    }
-}
-
 impl Reply {
     pub fn refuse(reason: impl Into<String>) -> Self {
         Self {
@@ -77,16 +55,12 @@ impl Reply {
         }
     }
 
-    /// Stop and SubagentStop: keeps the turn going. `news` is a `String` or an `Option<String>`.
-    pub fn go_on(news: impl News) -> Self {
-        news.keep_turn_going()
-    }
-
     /// Stop and SubagentStop: whether this answer keeps the turn going.
     pub fn goes_on(&self) -> bool {
         self.context.is_some() || self.refusal.is_some()
     }
 
+    /// At Stop and SubagentStop, this text keeps the turn going. A refusal would too, but is shown as a problem.
     pub fn for_model(context: Option<String>) -> Self {
         Self {
             context,
@@ -164,7 +138,7 @@ mod tests {
 
     #[test]
     fn going_on_is_no_refusal() {
-        let reply = Reply::go_on("news".to_owned());
+        let reply = Reply::for_model(Some("news".to_owned()));
         assert_eq!(
             reply.to_json(HookEvent::Stop).unwrap(),
             r#"{"hookSpecificOutput":{"hookEventName":"Stop","additionalContext":"news"}}"#

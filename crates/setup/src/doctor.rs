@@ -36,22 +36,14 @@ const RECENT_MS: u64 = 7 * 24 * 3_600_000;
 const MAX_FAULTS: usize = 8;
 const NAME_CLIENT: &str = "Put it on PATH, or give `--client` its executable or its cli.js.";
 
-/// `config_problems` are all that the guard and the watcher find in the config.
-pub fn examine(places: &Places, config_problems: &[String]) -> Vec<Check> {
-    examine_with_client(places, config_problems, None)
-}
-
 /// Whether a setting or a policy keeps the client from loading the plugin that `install` writes.
 pub(crate) fn keeps_out_plugin_folder(places: &Places, client: Option<Version>) -> bool {
     obstacles::keeps_out_plugin_folder(&Sources::read(places, client, &mut Report::default()))
 }
 
-/// Like [`examine`], for a host's own `client` in place of the one on PATH.
-pub fn examine_with_client(
-    places: &Places,
-    config_problems: &[String],
-    client: Option<&Path>,
-) -> Vec<Check> {
+/// `config_problems` are all that the guard and the watcher find in the config. `client` is a host's own, in
+/// place of the one on PATH.
+pub fn examine(places: &Places, config_problems: &[String], client: Option<&Path>) -> Vec<Check> {
     let mut report = Report::default();
     let found = Client::find(places, client);
     match &found {

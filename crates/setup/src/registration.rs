@@ -305,11 +305,6 @@ fn joined_module(has_tool: bool) -> String {
         .replace("const HAS_TOOL = '1'", WITHOUT_TOOL)
 }
 
-/// A plugin that holds the module alone, as paths and contents. `install` adds the newer events to it.
-pub fn module_plugin(watch: &str) -> [(&'static str, String); 3] {
-    plugin(watch, true, &json!({"modules": ["./tripline.ts"]}))
-}
-
 fn plugin(watch: &str, has_tool: bool, hooks: &Value) -> [(&'static str, String); 3] {
     let manifest = plugin_file!(".claude-plugin/plugin.json").to_owned();
     let line = format!("const WATCH = {}", json!(watch));
@@ -345,7 +340,7 @@ mod tests {
 
     #[test]
     fn the_plugin_has_our_version_and_takes_a_path() {
-        let [(_, manifest), _, (_, module)] = module_plugin("/a b/w");
+        let [(_, manifest), _, (_, module)] = plugin("/a b/w", true, &json!({}));
         assert_eq!(
             serde_json::from_str::<Value>(&manifest).unwrap()["version"],
             env!("CARGO_PKG_VERSION")

@@ -176,29 +176,18 @@ pub fn scan_live(
     emitter.into_inner().finish()
 }
 
-/// Follows a file from its start, through truncation and rotation, and waits for it if it is missing.
-///
-/// Returns true after the first event if `once`. Returns false if the triggers have a `within` and it runs
-/// out before any of them matches.
-pub fn watch(
-    path: &Path,
-    shell: &str,
-    triggers: Vec<Trigger>,
-    once: bool,
-    emit: impl FnMut(&Event) -> io::Result<()>,
-) -> Result<bool> {
-    watch_from(Start::Beginning, path, shell, triggers, once, emit)
-}
-
-/// Where [`watch_from`] starts in a file that exists.
+/// Where [`watch`] starts in a file that exists.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     Beginning,
     End,
 }
 
-/// As [`watch`], from either end.
-pub fn watch_from(
+/// Follows a file through truncation and rotation, and waits for it if it is missing.
+///
+/// Returns true after the first event if `once`. Returns false if the triggers have a `within` and it runs
+/// out before any of them matches.
+pub fn watch(
     start: Start,
     path: &Path,
     shell: &str,

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 
 use tripline_protocol::client::{COMBINED, EACH_CALL};
 use tripline_protocol::hook::Program;
-use tripline_protocol::output::Reply;
 
 use crate::claude_code::wording::Form;
 use crate::claude_code::{AfterWatcher, IsGuarded, combined, module, serve, sync, waiter};
@@ -33,12 +32,7 @@ Usage: tripline-watch [--combined | --each-call | --wait | --serve | --ask | --i
 It exits 2 only to deliver an event. `tripline install` registers it, and `tripline demo` shows it at work.
 ";
 
-pub fn main(arguments: impl Iterator<Item = OsString>, is_guarded: IsGuarded) -> ExitCode {
-    main_with_guard(arguments, is_guarded, |_, _| Reply::default())
-}
-
-/// As [`main`], where the guard has a part in the synchronous hook.
-pub fn main_with_guard(
+pub fn main(
     arguments: impl Iterator<Item = OsString>,
     is_guarded: IsGuarded,
     after_watcher: AfterWatcher,

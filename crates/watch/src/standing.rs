@@ -11,7 +11,6 @@ use crate::verdicts::State;
 /// A shell or file whose runs are judged.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Watcher {
     pub shell_id: String,
     pub name: String,

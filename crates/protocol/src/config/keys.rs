@@ -138,7 +138,11 @@ mod tests {
                         _ => "",
                     };
                     let mut config = Config::default();
-                    config.add("f", &format!("{header}\n{name} = {sample}\n{other}"));
+                    config.add_from(
+                        crate::config::Origin::User,
+                        "f",
+                        &format!("{header}\n{name} = {sample}\n{other}"),
+                    );
                     let is_allowed = choices
                         .iter()
                         .any(|choice| kinds.iter().any(|kind| choice["type"] == *kind));

@@ -7,16 +7,13 @@ mod values;
 
 use std::fs;
 use std::io::ErrorKind;
-use std::mem;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 pub use self::keys::schema;
-pub(crate) use self::values::AllKeys;
 pub use self::values::{
-    Config, DEFAULT_HOLD_SECONDS, FILE_NAME, FullConfig, GuardConfig, Origin, Placed, RedactConfig,
-    Rule,
+    Config, DEFAULT_HOLD_SECONDS, FILE_NAME, GuardConfig, Origin, Placed, RedactConfig, Rule,
 };
 use crate::environment::Environment;
 use crate::project_variables::ProjectVariables;
@@ -27,41 +24,7 @@ pub const MAX_PROBLEMS: usize = 10;
 
 impl Config {
     pub fn load(environment: &Environment, project: &Path) -> Self {
-        FullConfig::load(environment, project).config
-    }
-
-    /// Adds the text of a file of the user's.
-    pub fn add(&mut self, file: &str, text: &str) {
-        self.add_from(Origin::User, file, text);
-    }
-
-    /// Adds one file's text. Lists add up; a single value replaces an earlier one.
-    pub fn add_from(&mut self, origin: Origin, file: &str, text: &str) {
-        let mut full = FullConfig {
-            config: mem::take(self),
-            ..FullConfig::default()
-        };
-        full.add_from(origin, file, text);
-        *self = full.config;
-    }
-}
-
-impl FullConfig {
-    pub fn load(environment: &Environment, project: &Path) -> Self {
-        AllKeys::load(environment, project).full
-    }
-
-    /// As [`Config::add_from`].
-    pub fn add_from(&mut self, origin: Origin, file: &str, text: &str) {
-        let mut all = AllKeys::from(mem::take(self));
-        all.add_from(origin, file, text);
-        *self = all.full;
-    }
-}
-
-impl AllKeys {
-    pub fn load(environment: &Environment, project: &Path) -> Self {
-        let mut config = Self::from(FullConfig::default());
+        let mut config = Self::default();
         let environment = ProjectVariables::read(project).undo_in(environment);
         let user_file = environment
             .claude_dir()
@@ -81,16 +44,14 @@ impl AllKeys {
         match read(path, within) {
             Ok(Some(text)) => self.add_from(origin, &file, &text),
             Ok(None) => {}
-            Err(error) => self.full.config.problems.push(format!("{file}: {error}")),
+            Err(error) => self.problems.push(format!("{file}: {error}")),
         }
     }
 
-    fn add_from(&mut self, origin: Origin, file: &str, text: &str) {
+    /// Adds one file's text. Lists add up; a single value replaces an earlier one.
+    pub fn add_from(&mut self, origin: Origin, file: &str, text: &str) {
         let problems = reader::read(file, text.trim_start_matches('\u{feff}'), origin, self);
-        self.full
-            .config
-            .problems
-            .extend(first_problems(file, problems));
+        self.problems.extend(first_problems(file, problems));
     }
 }
 
@@ -136,7 +97,7 @@ mod tests {
 
     fn parse(text: &str) -> Config {
         let mut config = Config::default();
-        config.add("f", text);
+        config.add_from(Origin::User, "f", text);
         config
     }
 
@@ -152,7 +113,8 @@ mod tests {
     #[test]
     fn lists_add_up_and_the_later_single_value_wins() {
         let mut config = parse(CLEAN);
-        config.add(
+        config.add_from(
+            Origin::User,
             "g",
             &CLEAN.replace("[b]", "[c]").replace("\"\"", "\"mine\""),
         );
@@ -207,12 +169,12 @@ mod tests {
         );
     }
 
-    fn both_files(user: &str, project: &str) -> (AllKeys, usize) {
-        let mut all = AllKeys::from(FullConfig::default());
-        all.add_from(Origin::User, "user", user);
-        all.add_from(Origin::Project, "project", project);
-        let problems = all.full.config.problems.len();
-        (all, problems)
+    fn both_files(user: &str, project: &str) -> (Config, usize) {
+        let mut config = Config::default();
+        config.add_from(Origin::User, "user", user);
+        config.add_from(Origin::Project, "project", project);
+        let problems = config.problems.len();
+        (config, problems)
     }
 
     #[test]
@@ -229,8 +191,8 @@ mod tests {
             ("stop_wait = inf", "stop_wait = nan", 3000, 2),
             ("stop_wait = '5s'", "", 3000, 1),
         ] {
-            let (all, found) = both_files(user, project);
-            let result = (all.stop_wait.as_millis(), found);
+            let (config, found) = both_files(user, project);
+            let result = (config.stop_wait.as_millis(), found);
             assert_eq!(result, (milliseconds, problems), "{user} / {project}");
         }
     }
@@ -243,8 +205,8 @@ mod tests {
             ("follow_all = true", "follow_all = false", false, 0),
             ("follow_all = false", "follow_all = true", false, 1),
         ] {
-            let (all, found) = both_files(user, project);
-            let result = (all.follow_all, found);
+            let (config, found) = both_files(user, project);
+            let result = (config.follow_all, found);
             assert_eq!(result, (follows, problems), "{user} / {project}");
         }
     }

@@ -12,7 +12,7 @@ use super::keys::{
     self, MAX_MARKER_BYTES, MAX_STOP_WAIT_SECONDS, MAX_USER_MARKERS, MAX_USER_REDACTIONS,
 };
 use super::repair::repair;
-use super::values::{AllKeys, DEFAULT_HOLD_SECONDS, GuardConfig, Origin, Placed, Rule};
+use super::values::{Config, DEFAULT_HOLD_SECONDS, GuardConfig, Origin, Placed, Rule};
 use crate::text::{clip, clip_inert};
 
 /// Each marker costs a search of the transcript.
@@ -27,14 +27,14 @@ const ONLY_ADDS: &str =
 
 type Value<'a> = Spanned<DeValue<'a>>;
 
-/// Adds the valid part of the text to `all`, and returns the problems of the rest.
-pub fn read(file: &str, text: &str, origin: Origin, all: &mut AllKeys) -> Vec<String> {
+/// Adds the valid part of the text to `config`, and returns the problems of the rest.
+pub fn read(file: &str, text: &str, origin: Origin, config: &mut Config) -> Vec<String> {
     let mut reader = Reader {
         file,
         origin,
         line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
         problems: Vec::new(),
-        all,
+        config,
     };
     // Text from a web page has these. They cannot be seen, and a regex or marker with one matches nothing.
     for (index, line) in text.lines().enumerate() {
@@ -65,7 +65,7 @@ struct Reader<'a> {
     origin: Origin,
     line_ends: Vec<usize>,
     problems: Vec<String>,
-    all: &'a mut AllKeys,
+    config: &'a mut Config,
 }
 
 impl Reader<'_> {
@@ -75,9 +75,9 @@ impl Reader<'_> {
             let key = format!("{table}.{name}");
             let key = key.trim_start_matches('.');
             let taken = match table {
-                "guard" => guard_key(name, value, self.origin, &mut self.all.full.config.guard),
+                "guard" => guard_key(name, value, self.origin, &mut self.config.guard),
                 "presets" => self.placed(value, key).map(|regex| {
-                    self.all.full.config.presets.insert(name.to_owned(), regex);
+                    self.config.presets.insert(name.to_owned(), regex);
                 }),
                 _ => self.top_key(name, value),
             };
@@ -89,11 +89,11 @@ impl Reader<'_> {
         let is_users = self.origin == Origin::User;
         match name {
             "guard" | "presets" => self.table(name, as_table(value)?),
-            "python_unbuffered" => self.all.full.config.python_unbuffered = Some(typed(value)?),
+            "python_unbuffered" => self.config.python_unbuffered = typed(value)?,
             "redact" => self.redact(value)?,
             "stop_wait" => {
                 let seconds: f64 = typed(value)?;
-                let own = self.all.stop_wait.as_secs_f64();
+                let own = self.config.stop_wait.as_secs_f64();
                 ensure!(
                     (0.0..=MAX_STOP_WAIT_SECONDS.into()).contains(&seconds),
                     "expected seconds, from 0 to {MAX_STOP_WAIT_SECONDS}"
@@ -103,25 +103,25 @@ impl Reader<'_> {
                     is_users || seconds <= own,
                     "a project cannot lengthen the wait of {own} s; {SET_YOUR_OWN}"
                 );
-                self.all.stop_wait = Duration::from_secs_f64(seconds);
+                self.config.stop_wait = Duration::from_secs_f64(seconds);
             }
             "follow_all" => {
                 let wanted: bool = typed(value)?;
                 ensure!(
-                    is_users || !wanted || self.all.follow_all,
+                    is_users || !wanted || self.config.follow_all,
                     "a project cannot switch this on; {SET_YOUR_OWN}"
                 );
-                self.all.follow_all = wanted;
+                self.config.follow_all = wanted;
             }
             "keep_output" => {
                 let wanted: bool = typed(value)?;
                 ensure!(
-                    is_users || !wanted || self.all.keep_output,
+                    is_users || !wanted || self.config.keep_output,
                     "a project cannot switch this on; {SET_YOUR_OWN}"
                 );
-                self.all.keep_output = wanted;
+                self.config.keep_output = wanted;
             }
-            "remind_unchecked" => self.all.remind_unchecked = typed(value)?,
+            "remind_unchecked" => self.config.remind_unchecked = typed(value)?,
             "watch" => {
                 let tables = value.get_ref().as_array();
                 for table in
@@ -139,7 +139,7 @@ impl Reader<'_> {
     fn redact(&mut self, value: &Value) -> Result<()> {
         if let Some(wanted) = value.get_ref().as_bool() {
             match self.origin {
-                Origin::User => self.all.full.redact.off = !wanted,
+                Origin::User => self.config.redact.off = !wanted,
                 Origin::Project => ensure!(
                     wanted,
                     "a project cannot switch redaction off; {SET_YOUR_OWN}"
@@ -150,7 +150,7 @@ impl Reader<'_> {
         let regexes = self
             .list(value, "redact")
             .context("expected a list of regexes, true or false")?;
-        let redact = &mut self.all.full.redact;
+        let redact = &mut self.config.redact;
         let (list, most) = match self.origin {
             Origin::User => (&mut redact.regexes, MAX_USER_REDACTIONS),
             Origin::Project => (&mut redact.project_regexes, MAX_PROJECT_REDACTIONS),
@@ -181,7 +181,7 @@ impl Reader<'_> {
                 .context("triggers: expected a list")?,
             origin: self.origin,
         };
-        self.all.full.config.rules.push(rule);
+        self.config.rules.push(rule);
         Ok(())
     }
 
@@ -257,7 +257,7 @@ fn guard_key(name: &str, value: &Value, origin: Origin, guard: &mut GuardConfig)
         ("hold_seconds", _) => {
             let seconds = typed(value)?;
             let own = guard.hold_seconds.unwrap_or(DEFAULT_HOLD_SECONDS);
-            // A short hold is no guard at all.
+            // A short hold is no guard at config.
             ensure!(
                 origin == Origin::User || seconds >= own,
                 "a project cannot shorten the hold of {own} s; {SET_YOUR_OWN}"

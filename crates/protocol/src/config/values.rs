@@ -19,47 +19,42 @@ pub enum Origin {
     Project,
 }
 
-/// Both files, merged. `None` means that neither sets the key.
-#[derive(Debug, Default, PartialEq)]
+/// Both files, merged.
+#[derive(Debug, PartialEq)]
 pub struct Config {
     pub guard: GuardConfig,
-    pub python_unbuffered: Option<bool>,
     pub rules: Vec<Rule>,
     pub presets: BTreeMap<String, Placed<String>>,
+    pub redact: RedactConfig,
+    pub python_unbuffered: bool,
+    /// How long the end of a turn may wait for runs. Zero means not at all.
+    pub stop_wait: Duration,
+    /// Whether a background shell with no trigger and no rule is followed.
+    pub follow_all: bool,
+    pub keep_output: bool,
+    pub remind_unchecked: bool,
     /// Each names a file, a line and, where there is one, a key.
     pub problems: Vec<String>,
 }
 
-/// A [`Config`] and the key `redact`.
-#[derive(Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct FullConfig {
-    /// Its `problems` cover the other keys too.
-    pub config: Config,
-    pub redact: RedactConfig,
-}
-
-/// Every key. Exported types gain no field, so further keys go here, and `Hook` hands them out.
-pub(crate) struct AllKeys {
-    pub full: FullConfig,
-    pub stop_wait: Duration,
-    pub follow_all: bool,
-    pub keep_output: bool,
-    pub remind_unchecked: bool,
-}
-
-impl From<FullConfig> for AllKeys {
-    fn from(full: FullConfig) -> Self {
+impl Default for Config {
+    fn default() -> Self {
         Self {
-            full,
+            guard: GuardConfig::default(),
+            rules: Vec::new(),
+            presets: BTreeMap::new(),
+            redact: RedactConfig::default(),
+            python_unbuffered: true,
             stop_wait: DEFAULT_STOP_WAIT,
             follow_all: true,
             keep_output: true,
             remind_unchecked: false,
+            problems: Vec::new(),
         }
     }
 }
 
+/// `None` means that neither file sets the key.
 #[derive(Debug, Default, PartialEq)]
 pub struct GuardConfig {
     /// The user's lists, each of which replaces its default.
@@ -74,7 +69,6 @@ pub struct GuardConfig {
 
 /// The key `redact`. The watcher checks its regexes.
 #[derive(Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct RedactConfig {
     /// Only the user can set this.
     pub off: bool,

@@ -30,11 +30,6 @@ pub fn rename_dir(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
-#[deprecated = "on Windows, metadata does not identify a file; use `identity_of`"]
-pub fn file_identity(metadata: &Metadata) -> u64 {
-    metadata.ino()
-}
-
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -171,11 +171,6 @@ pub fn rename_dir(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-#[deprecated = "on Windows, metadata does not identify a file; use `identity_of`"]
-pub fn file_identity(metadata: &Metadata) -> u64 {
-    metadata.creation_time()
-}
-
 /// A folder in the user's profile inherits an access list that admits no other user.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)

@@ -96,7 +96,7 @@ pub fn start_session(hook: &Hook) {
         for problem in declare::config_problems(hook.config()) {
             hook.report(Cause::Config, problem);
         }
-        for problem in redact::config_problems(&hook.full_config().redact) {
+        for problem in redact::config_problems(&hook.config().redact) {
             hook.report(Cause::Config, problem);
         }
         Ok(())
@@ -108,8 +108,8 @@ fn write_environment_file(hook: &Hook) -> Result<()> {
     let Some(path) = hook.environment.path("CLAUDE_ENV_FILE") else {
         return Ok(());
     };
-    let unbuffers = hook.config().python_unbuffered != Some(false)
-        && hook.environment.get("PYTHONUNBUFFERED").is_none();
+    let unbuffers =
+        hook.config().python_unbuffered && hook.environment.get("PYTHONUNBUFFERED").is_none();
     let export = if hook.environment.may_have_powershell_tool() {
         PLAIN_EXPORT
     } else {

@@ -41,7 +41,7 @@ pub struct Findings {
 }
 
 fn is_on(hook: &Hook) -> bool {
-    !hook.environment.may_have_powershell_tool() && hook.keeps_output()
+    !hook.environment.may_have_powershell_tool() && hook.config().keep_output
 }
 
 fn quoted(path: &Path) -> Result<String> {
@@ -237,6 +237,6 @@ fn redaction(hook: &Hook) -> Redaction {
     let mut store = hook.client_dir().map(Store::new).unwrap_or_default();
     let _ = store.begin_reading();
     let mut redaction = store.session().redaction().clone();
-    redaction.update(hook.full_config());
+    redaction.update(hook.config());
     redaction
 }

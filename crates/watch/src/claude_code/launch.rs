@@ -257,10 +257,10 @@ impl Launch {
         if let Some(redirect) = &self.redirect {
             watch.follow_redirect(redirect.clone());
         }
-        if hook.follows_all() {
+        if hook.config().follow_all {
             watch.follow();
         }
-        store.learn(Fact::Config(hook.full_config()));
+        store.learn(Fact::Config(hook.config()));
         store.learn(translate::conversation(input));
         let agent = translate::agent(input);
         let is_new = store.learn(Fact::ShellStarted {

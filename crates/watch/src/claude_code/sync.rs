@@ -189,7 +189,7 @@ fn note_calls(hook: &Hook, calls: &[Findings], store: &mut Store) -> Result<()> 
     }
     store.begin_or_create()?;
     store.learn(translate::conversation(&hook.input));
-    store.learn(Fact::Config(hook.full_config()));
+    store.learn(Fact::Config(hook.config()));
     for Findings { report, check } in calls {
         if let Some(report) = report {
             store.learn(Fact::Reported(report));
@@ -348,7 +348,7 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
         driver.store.learn(Fact::Boundaries(Boundaries::AfterBatch));
     }
     if input.event == HookEvent::UserPromptSubmit {
-        driver.store.learn(Fact::Config(hook.full_config()));
+        driver.store.learn(Fact::Config(hook.config()));
     }
     if let Some(watch) = stopped_by_trigger(input, driver.store.session()) {
         // The module makes this call, so it is no sign of a turn, and no model reads its result.
@@ -414,13 +414,13 @@ fn end_turn(hook: &Hook, event: &HostEvent, driver: &mut Driver) -> Result<Reply
         return Ok(Reply::default());
     }
     match driver.decide(hook, event)? {
-        Decision::HandOver(events) => Ok(Reply::go_on(wording::events(&events))),
+        Decision::HandOver(events) => Ok(Reply::for_model(Some(wording::events(&events)))),
         _ => {
             if hook.input.event == HookEvent::SubagentStop {
                 driver.store.remove_role(&role_name);
                 return Ok(Reply::default());
             }
-            let may_remind = hook.reminds_unchecked();
+            let may_remind = hook.config().remind_unchecked;
             let Some(unchecked) = driver
                 .store
                 .handle(Input::TurnEnds { may_remind })?
@@ -429,7 +429,7 @@ fn end_turn(hook: &Hook, event: &HostEvent, driver: &mut Driver) -> Result<Reply
                 return Ok(Reply::default());
             };
             driver.store.learn(Fact::Happened(&HostEvent::TurnGoesOn));
-            Ok(Reply::go_on(wording::unchecked(&unchecked)))
+            Ok(Reply::for_model(Some(wording::unchecked(&unchecked))))
         }
     }
 }

@@ -106,7 +106,7 @@ fn open_store(hook: &Hook) -> Result<Store> {
         .context("tripline's command hooks are not running; see `tripline doctor`")?;
     let mut store = Store::new(client);
     store.begin_or_create()?;
-    store.learn(Fact::Config(hook.full_config()));
+    store.learn(Fact::Config(hook.config()));
     Ok(store)
 }
 

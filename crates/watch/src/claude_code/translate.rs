@@ -96,13 +96,13 @@ pub fn host_event(hook: &Hook, is_guarded: IsGuarded) -> Result<HostEvent> {
             agent: Agent::Main,
             running: input.background_tasks.as_deref().map(still_running),
             goes_on_quietly: !hook.environment.client_is_interactive(),
-            wait_for_runs: hook.stop_wait(),
+            wait_for_runs: hook.config().stop_wait,
         },
         _ => HostEvent::TurnEnding {
             agent,
             running: None,
             goes_on_quietly: false,
-            wait_for_runs: hook.stop_wait(),
+            wait_for_runs: hook.config().stop_wait,
         },
     })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use tripline_protocol::config::FullConfig;
+use tripline_protocol::config::Config;
 use tripline_protocol::environment::Environment;
 use tripline_protocol::file::open_regular;
 use tripline_protocol::state::{StateDir, digest, now_ms};
@@ -88,7 +88,7 @@ pub fn add_file(environment: &Environment, path: &Path, triggers: Vec<Trigger>) 
     };
     store.begin_or_create()?;
     let project = environment.project_dir("");
-    let config = FullConfig::load(environment, &project);
+    let config = Config::load(environment, &project);
     store.learn(Fact::Config(&config));
     Ok(on_file(
         &mut store,

@@ -24,7 +24,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
-use tripline_protocol::config::{FILE_NAME, FullConfig, RedactConfig, first_problems};
+use tripline_protocol::config::{Config, FILE_NAME, RedactConfig, first_problems};
 
 use self::custom::Custom;
 use self::escapes::Unescaped;
@@ -63,10 +63,10 @@ impl Redaction {
 
     /// Takes the config as it is now, and says whether that changed anything. While the config has a
     /// problem the earlier regexes stay too, because any mistake may have cost one: even a misspelt key.
-    pub(crate) fn update(&mut self, config: &FullConfig) -> bool {
+    pub(crate) fn update(&mut self, config: &Config) -> bool {
         let checked = custom::check(&config.redact);
         let mut custom = checked.accepted;
-        if !checked.problems.is_empty() || !config.config.problems.is_empty() {
+        if !checked.problems.is_empty() || !config.problems.is_empty() {
             for earlier in self.custom.iter().take(MAX_KEPT_REGEXES) {
                 if !custom.contains(earlier) {
                     custom.push(earlier.clone());

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use proptest::prelude::*;
-use tripline_protocol::config::{FullConfig, Origin};
+use tripline_protocol::config::{Config, Origin};
 
 use super::*;
 use crate::lines::clean::clean;
@@ -58,8 +58,8 @@ fn pem(label: &str) -> Vec<String> {
     ]
 }
 
-fn config(user: &str, project: &str) -> FullConfig {
-    let mut config = FullConfig::default();
+fn config(user: &str, project: &str) -> Config {
+    let mut config = Config::default();
     config.add_from(Origin::User, "user", user);
     config.add_from(Origin::Project, "project", project);
     config
@@ -393,7 +393,7 @@ fn the_user_can_switch_it_off() {
 fn a_project_cannot_switch_it_off() {
     let config = config("", "redact = false");
     assert_eq!(Redaction::from_config(&config.redact), Redaction::default());
-    assert!(config.config.problems[0].starts_with("project:1: redact: a project cannot"));
+    assert!(config.problems[0].starts_with("project:1: redact: a project cannot"));
 }
 
 #[test]
@@ -401,7 +401,7 @@ fn a_project_has_few_regexes() {
     let config = config("", &format!("redact = [{}]", "'acme_1',".repeat(9)));
     assert_eq!(Redaction::from_config(&config.redact).custom.len(), 8);
     assert_eq!(
-        config.config.problems,
+        config.problems,
         ["project:1: redact: only the first 8 regexes are used"]
     );
 }

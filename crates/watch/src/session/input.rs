@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tripline_protocol::config::FullConfig;
+use tripline_protocol::config::Config;
 use tripline_protocol::environment::Environment;
 
 use super::checks::Check;
@@ -48,7 +48,7 @@ pub enum Fact<'a> {
         id: &'a str,
         transcript: PathBuf,
     },
-    Config(&'a FullConfig),
+    Config(&'a Config),
     HostIs(Host),
     Boundaries(Boundaries),
     /// Two hooks report each shell, and the second changes nothing.

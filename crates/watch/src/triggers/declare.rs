@@ -186,7 +186,7 @@ mod tests {
     #[test]
     fn a_rule_adds_its_valid_triggers_once() {
         let mut config = Config::default();
-        config.add(
+        config.add_from(tripline_protocol::config::Origin::User,
             "f",
             "[presets]\nDone = 'ok'\n[[watch]]\ncommand = '^npm'\ntriggers = [\n{ pattern = 'a' },\n\
              { pattern = '(' },\n{ preset = 'done' }]\n[[watch]]\ncommand = '^make'\ntriggers = [{ silence = 5 }]",
