@@ -327,12 +327,11 @@ def test_the_waiter_at_the_start_of_a_forked_session_does_not_keep_print_mode_ru
 
 
 @pytest.mark.skipif("RIG_MANAGED" in os.environ, reason="managed settings skip that module's classic.SessionStart")
-def test_the_settings_and_module_of_the_first_release_work_with_these_executables(mode):
+def test_the_first_release_s_module_blocks_nothing_and_is_named_once(mode):
     released = ROOT / "tests/data/install-0.1.0"
-    triggers = [{"pattern": "READY"}, {"pattern": "FATAL", "action": INTERRUPT}]
-    command = f"{after('go')}; echo READY; {after('started')}; echo FATAL; sleep 300"
-    shell = call("Bash", command=command, run_in_background=True, triggers=triggers)
-    with example(steps([shell], [say("waiting")], [LONG_COMMAND]), {"hooks": {}}, mode=mode) as rig:
+    command = f"{after('go')}; echo READY; sleep 300"
+    shell = call("Bash", command=command, run_in_background=True, triggers=[{"pattern": "READY"}])
+    with example(steps([shell], [say("waiting")]), {"hooks": {}}, mode=mode) as rig:
         plugin = rig.project / ".claude/skills/tripline"
         shutil.copy(released / "settings.json", rig.project / ".claude")
         write(plugin / ".claude-plugin/plugin.json", (released / "plugin.json").read_text())
@@ -341,6 +340,5 @@ def test_the_settings_and_module_of_the_first_release_work_with_these_executable
         rig.start("go")
         wait_idle(rig, 2)
         release(rig, "go")
-        assert rig.heard('"matchedLine":"FATAL"')  # only an abort gets past the command
-        assert lines(rig) == ["READY", "FATAL"]
-        assert faults(rig) == []
+        assert rig.heard('"matchedLine":"READY"')
+        assert sum("is from an earlier release" in str(fault) for fault in faults(rig)) == 1

@@ -83,7 +83,7 @@ def test_follow_all_switches_all_that_is_said_of_a_shell_with_no_trigger(follows
         assert [text in told for text in ("already running", "lives on", '"exitCode":2')] == [follows] * 3
 
 
-@pytest.mark.parametrize("name", ["install-0.1.0", "install-2db73ce"])
+@pytest.mark.parametrize("name", ["install-0.1.0", "install-2db73ce", "install-a05b15b"])
 def test_a_release_s_settings_and_module_get_following_with_no_new_install(name):
     def edit(_):
         prints(rig, PASS)

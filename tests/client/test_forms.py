@@ -53,7 +53,7 @@ def test_an_installed_hook_starts_no_shell():
         assert_one_wake(rig)
         commands = (rig.root / "commands").read_text()
         assert "echo READY" in commands
-        assert "tripline-" not in commands
+        assert "tripline-watch" not in commands
 
 
 @pytest.mark.parametrize("upgraded", [False, True])

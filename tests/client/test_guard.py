@@ -169,7 +169,7 @@ def failing(*replies):
 @pytest.mark.parametrize(("mode", "flags"), [(mode, ()) for mode in MODES] + [("print", ("--no-session-persistence",))])
 def test_a_failed_agent_releases_the_hold(mode, flags):
     env = {**GUARDED, "CLAUDE_CODE_MAX_RETRIES": "0"}
-    with example(failing([agent("doomed", subagent_type="detached")]), env=env, mode=mode, flags=flags) as rig:
+    with installed(failing([agent("doomed", subagent_type="detached")]), env=env, mode=mode, flags=flags) as rig:
         write(rig.project / ".claude/agents/detached.md", DETACHED)
         rig.start("go")
         assert rig.until(lambda: len(own_requests(rig)) > 1, 30)

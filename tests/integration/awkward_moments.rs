@@ -97,7 +97,9 @@ fn a_guarded_stop_brings_a_match_that_is_still_gathering_context() {
 
 #[test]
 fn an_unwritable_env_file_is_reported_and_leaves_aborts_on() {
-    let world = World::new().with("TRIPLINE_MODULE", "s1");
+    let world = World::new()
+        .with("TRIPLINE_MODULE", "s1")
+        .with("TRIPLINE_MODULE_VERSION", "2");
     let unwritable = world.path("no-such-folder/env");
     let world = world.with("CLAUDE_ENV_FILE", unwritable.to_str().unwrap());
     let told = world.hook("SessionStart", json!({})).field("systemMessage");
@@ -105,9 +107,11 @@ fn an_unwritable_env_file_is_reported_and_leaves_aborts_on() {
 
     world.append("b1", "");
     let _waiter = world.arm_waiter("b1", json!([{"pattern": "FATAL", "action": INTERRUPT}]));
-    let helper = world.start(WATCH, &["--interrupts"], r#"{"session_id":"s1"}"#);
+    let mut helper = world.start(WATCH, &["--serve"], r#"{"session_id":"s1"}"#);
     world.append("b1", "FATAL\n");
-    assert_eq!(helper.finish().stdout, "abort\n");
+    until("the module is told to abort", || {
+        helper.output().stdout.contains(r#"{"abort":true}"#)
+    });
 }
 
 #[test]

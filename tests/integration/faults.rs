@@ -274,8 +274,12 @@ fn fifty_shells_that_start_at_once_are_all_heard() {
 fn ten_clients_share_a_state_folder_and_each_waiter_ends_with_its_own() {
     let home = World::new();
     let stranger = home.bystander();
+    home.write(
+        &format!("state/pid-{}-1/made-by-tripline", stranger.child.id()),
+        "",
+    );
     let stale = home.write(
-        &format!("state/pid-{}-1/watch.json", stranger.child.id()),
+        &format!("state/pid-{}-1/watches-2.json", stranger.child.id()),
         json!({"waiter": stranger.child.id()}).to_string(),
     );
     let mut sessions: Vec<_> = (0..10)

@@ -46,20 +46,6 @@ fn a_sweep_spares_folders_that_only_have_a_name_like_ours() {
 }
 
 #[test]
-fn a_sweep_removes_what_the_first_release_left() {
-    let world = World::new();
-    for folder in ["state/session-s0", "state/pid-1-2"] {
-        for file in ["watch.json", "watch.lock", "turn-end.lock", "mark-told-1f"] {
-            world.write(&format!("{folder}/{file}"), "");
-        }
-        age_by_a_month(&world, folder);
-    }
-    world.hook("SessionStart", json!({}));
-    assert!(!world.path("state/session-s0").exists());
-    assert!(!world.path("state/pid-1-2").exists());
-}
-
-#[test]
 fn the_end_of_a_session_spares_a_folder_that_was_there_before_it() {
     let world = World::new().with("CLAUDE_PID", "");
     world.write("state/session-s1/plan.md", "mine");

@@ -1,122 +1,150 @@
-//! Today's executables, under a client that the first release has been watching.
+//! Today's executables, under a client that a05b15b has been watching.
 //!
-//! The state was captured in a real client; only the folders in its paths were changed. It has three
-//! shells, a wake in flight for `READY`, and an event for `WARN disk` that waits behind it.
-
-mod second_release;
+//! That release's hooks wrote the state; only the folders in its paths were changed. It has a server with a quiet
+//! event waiting, two failing `build`s of which one is unheard, a failing `clears`, a followed shell, a muted shell with two matches waiting, a
+//! redirected job and a watched file.
 
 use std::fs;
 
 use serde_json::{Value, json};
-use tripline_protocol::platform::identity_at;
-use tripline_protocol::state::now_ms;
+use tripline_protocol::platform::awake_time;
 
-use crate::world::{Ran, World, data, matched, read_json};
+use crate::world::{Ran, WATCH, World, count, data, matched, read_json};
 
-const SERVER: &str = "btkgn3tdf.output";
-const SESSION: &str = "5ce55b67-7f2c-44cd-8fa4-57cf7abd980b";
-const CAPTURED_AT_MS: u64 = 1_798_231_694_000;
-const HOUR_MS: u64 = 3_600_000;
-
-/// Moves the paths into the world, and the times to the present.
-fn relocate(value: &mut Value, world: &World) {
-    if let Some(name) = value
-        .as_str()
-        .and_then(|text| text.strip_prefix("/session/"))
-    {
-        *value = json!(world.path(name));
-    } else if let Some(at) = value.as_u64()
-        && at.abs_diff(CAPTURED_AT_MS) < HOUR_MS
-    {
-        *value = json!(now_ms() + at - CAPTURED_AT_MS);
-    } else if let Some(items) = value.as_array_mut() {
-        for item in items {
-            relocate(item, world);
-        }
-    } else if let Some(fields) = value.as_object_mut() {
-        for field in fields.values_mut() {
-            relocate(field, world);
-        }
-    }
-}
+const SERVER: &str = "bserver.output";
+const TYPES: &str = "btypes.output";
 
 fn upgraded_world() -> World {
     let world = World::new();
-    // A shell makes the client's folder, whose state is then swapped for the captured one.
+    // A shell makes the client's folder, whose state is then swapped for the stored one.
     world.arm("scaffold", json!([]));
-    fs::remove_file(world.state_file()).unwrap();
-
-    let mut state = read_json(&data("state-0.1.0/watch.json"));
-    relocate(&mut state, &world);
-    for shell in state["shells"].as_array_mut().unwrap() {
-        let name = format!("{}.output", shell["id"].as_str().unwrap());
-        let output = world.write(&name, fs::read(data("state-0.1.0").join(&name)).unwrap());
-        shell["tail"]["stamp"][0] = identity_at(&output).unwrap().into();
+    let stored = data("state-a05b15b");
+    for file in fs::read_dir(&stored).unwrap().flatten() {
+        fs::copy(file.path(), world.path("").join(file.file_name())).unwrap();
     }
-    fs::write(world.client_dir().join("watch.json"), state.to_string()).unwrap();
+    let mut file = read_json(&stored.join("watches-2.json"));
+    let last_sign = file["state"]["dispatcher"]["turn"]["last_sign"]
+        .as_u64()
+        .unwrap();
+    file["state"]["clock"]["offset_ms"] = (last_sign - awake_time().as_millis() as u64).into();
+    relocate(&mut file, &without_links(&world.path("")));
+    fs::write(
+        world.state_file().with_file_name("watches-2.json"),
+        file.to_string(),
+    )
+    .unwrap();
     world
 }
 
-fn hook(world: &World, name: &str, mut fields: Value) -> Ran {
-    fields["session_id"] = SESSION.into();
-    world.hook(name, fields)
-}
-
-/// The client delivers the wake that 0.1.0 sent. Returns the events that follow it.
-fn deliver_old_wake(world: &World) -> Vec<Value> {
-    let event =
-        r#"{"type":"system","subtype":"trigger_event","matchedLine":"READY","seq":1,"line":2}"#;
-    let prompt =
-        format!("<task-notification>\n<summary>s</summary>\n</task-notification>\n{event}");
-    let answer = hook(world, "UserPromptSubmit", json!({"prompt": prompt}));
-    assert_eq!(answer.faults(), "");
-    answer.events()
-}
-
-#[test]
-fn the_shells_keep_their_triggers_and_counts() {
-    let world = upgraded_world();
-    deliver_old_wake(&world);
-    let status = world.tripline(&["status", "--json"]).reply();
-    let mut triggers = Vec::new();
-    for shell in status["shells"].as_array().unwrap() {
-        let summary =
-            |trigger: &Value| json!([trigger["pattern"], trigger["armed"], trigger["count"]]);
-        triggers.push(Vec::from_iter(
-            shell["triggers"].as_array().unwrap().iter().map(summary),
-        ));
+fn relocate(value: &mut Value, to: &std::path::Path) {
+    match value {
+        Value::String(text) if text.starts_with("/session/") => {
+            *value = json!(to.join(&text["/session/".len()..]))
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| relocate(item, to)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| relocate(field, to)),
+        _ => {}
     }
-    let server = json!([["READY", false, 1], ["WARN", true, 1], ["FATAL", true, 0]]);
-    let compiler = json!([[null, true, 0], ["compiled", true, 0]]);
-    assert_eq!(json!(triggers), json!([[], server, compiler]));
+}
+
+/// A watched file's path holds no link, and on macOS the temporary folder is behind one.
+fn without_links(path: &std::path::Path) -> std::path::PathBuf {
+    if cfg!(unix) {
+        path.canonicalize().unwrap()
+    } else {
+        path.to_owned()
+    }
+}
+
+fn hook(world: &World, name: &str) -> Ran {
+    let ran = world.hook(name, json!({}));
+    assert_eq!(ran.faults(), "");
+    ran
+}
+
+/// The events of the next hand-over that has any.
+#[track_caller]
+fn next_events(world: &World) -> Vec<Value> {
+    let mut events = Vec::new();
+    crate::world::until("an event comes", || {
+        events = hook(world, "PostToolBatch").events();
+        !events.is_empty()
+    });
+    events
 }
 
 #[test]
-fn the_waiting_event_follows_the_wake_in_flight_and_no_line_is_read_twice() {
+fn waiting_events_mutes_and_the_log_are_kept() {
     let world = upgraded_world();
-    let too_early = hook(&world, "PostToolBatch", json!({})).events();
-    assert!(too_early.is_empty(), "{too_early:?}");
-    let waiting = deliver_old_wake(&world);
-    assert_eq!(matched(&waiting), ["WARN disk"]);
-    assert_eq!(waiting[0]["seq"], 2);
+    let events = hook(&world, "UserPromptSubmit").events();
+    assert_eq!(matched(&events)[0], "WARN disk");
+    assert!(matched(&events)[1].contains("'Price' is not defined"));
+    assert_eq!(events[0]["seq"], 6);
+    assert_eq!(events[0]["note"], "look at the disk");
+    assert!(world.tripline(&["log"]).stdout.contains("BOOM first"));
 
-    world.append(SERVER, "READY again\nFATAL\n");
-    let planned = hook(&world, "PreToolUse", json!({}));
+    assert_eq!(world.tripline(&["unmute", "noisy"]).code, Some(0));
+    let events = next_events(&world);
+    assert_eq!((matched(&events), count(&events)), (vec!["retry 1"], 2));
+}
+
+#[test]
+fn triggers_go_on_from_where_they_stood() {
+    let world = upgraded_world();
+    hook(&world, "UserPromptSubmit");
+    world.append(SERVER, "READY again\nFATAL but harmless\nFATAL\n");
+    let planned = hook(&world, "PreToolUse");
     assert_eq!(planned.field("permissionDecision"), "deny");
-    let new = hook(&world, "PostToolBatch", json!({})).events();
-    assert_eq!(matched(&new), ["FATAL"]);
-    assert_eq!(new[0]["seq"], 3);
-    assert_eq!(new[0]["line"], 6);
+    let events = next_events(&world);
+    assert_eq!(
+        (matched(&events), &events[0]["line"]),
+        (vec!["FATAL"], &json!(5))
+    );
+
+    world.append("app.txt", "BOOM second\n");
+    assert_eq!(matched(&next_events(&world)), ["BOOM second"]);
+
+    world.append("job.log", "linked two\n");
+    assert_eq!(matched(&next_events(&world)), ["linked two"]);
+
+    world.append("bhealth.output", "api is UP\n");
+    assert_eq!(next_events(&world)[0]["subtype"], "trigger_cleared");
+
+    world.append(
+        TYPES,
+        "\x1bc9:11:00 PM - File change detected. Starting incremental compilation...\n",
+    );
+    world.append(
+        TYPES,
+        "9:11:01 PM - Found 0 errors. Watching for file changes.\n",
+    );
+    assert_eq!(next_events(&world)[0]["subtype"], "trigger_cleared");
 }
 
 #[test]
-fn status_shows_the_old_state_and_add_waits_for_a_hook_to_take_it_over() {
-    let world = upgraded_world();
-    assert!(world.tripline(&["status"]).stdout.contains("1 × /WARN/"));
-    let add = || world.tripline(&["add", "btkgn3tdf", "-e", "x"]);
-    assert!(add().stderr.contains("an older tripline still watches"));
-    deliver_old_wake(&world);
-    assert_eq!(add().code, Some(0));
+fn an_older_state_or_module_blocks_nothing_and_is_named_once() {
+    for (file, module, said) in [
+        ("watch.json", "", "were dropped"),
+        ("watches.json", "", "were dropped"),
+        ("unrelated", "s1", "run `tripline install`"),
+    ] {
+        let world = World::new().with("TRIPLINE_MODULE", module);
+        world.arm("b1", json!([{"pattern": "READY", "context": 0}]));
+        fs::write(world.client_dir().join(file), r#"{"shells":[{}]}"#).unwrap();
+        world.append("b1", "READY\n");
+        let first = world.hook("UserPromptSubmit", json!({}));
+        assert!(first.faults().contains(said), "{first:?}");
+        assert_eq!(matched(&first.events()), ["READY"]);
+        assert_eq!(world.hook("UserPromptSubmit", json!({})).faults(), "");
+    }
+}
+
+#[test]
+fn the_first_module_s_flags_are_refused_and_abort_nothing() {
+    for flag in ["--describe", "--interrupts"] {
+        let ran = World::new().start(WATCH, &[flag], "{}").finish();
+        assert!(ran.faults().contains("unknown arguments"), "{ran:?}");
+    }
 }
 
 #[test]

@@ -39,8 +39,6 @@ impl Sub<Duration> for Moment {
 }
 
 /// The clock that all the processes of one client share. It is stored with their state.
-///
-/// It starts out equal to the wall clock, so that the times in a state from 0.1.0 need no conversion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Clock {
     /// What is added to the machine's awake time.

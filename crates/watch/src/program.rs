@@ -1,20 +1,18 @@
 //! The command line of `tripline-watch`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use tripline_protocol::client::{COMBINED, EACH_CALL};
 use tripline_protocol::hook::Program;
 
-use crate::claude_code::wording::Form;
 use crate::claude_code::{AfterWatcher, IsGuarded, combined, module, serve, sync, waiter};
 
 const HELP: &str = "\
 Watches background shells, and tells the agent when a trigger matches.
 Claude Code runs this hook, with one JSON input on stdin.
 
-Usage: tripline-watch [--combined | --each-call | --wait | --serve | --ask | --interrupts | --describe]
+Usage: tripline-watch [--combined | --each-call | --wait | --serve | --ask]
 
   (no flag)      Check and arm triggers, stop planned calls, and hand over waiting events
   --combined     The same, and after a shell call do the guard's part and have a waiter started
@@ -22,8 +20,6 @@ Usage: tripline-watch [--combined | --each-call | --wait | --serve | --ask | --i
   --wait         Sleep until an event is due, write it to stderr, and exit 2 to wake the agent
   --serve        For the hooks module: print what it should abort, stop or show, as that comes up
   --ask          For the hooks module: answer one request
-  --interrupts   For the module of 0.1.0: print `abort` when an interrupt should end the turn
-  --describe     For the module of 0.1.0: print the text that it adds to Bash's description
   --keep-pipe RUN, --keep-output RUN
                  For the agent's shell: copy what goes into a filter, or the output of a long failure
   -h, --help     Print this help
@@ -44,15 +40,7 @@ pub fn main(
     let program = Program {
         name: "tripline-watch",
         help: HELP,
-        flags: &[
-            COMBINED,
-            EACH_CALL,
-            "--wait",
-            "--serve",
-            "--ask",
-            "--interrupts",
-            "--describe",
-        ],
+        flags: &[COMBINED, EACH_CALL, "--wait", "--serve", "--ask"],
     };
     program.main(arguments, |hook, flag| {
         match flag {
@@ -64,9 +52,7 @@ pub fn main(
                 }
             }
             Some("--serve") => _ = hook.unseen().attempt(serve::serve),
-            Some("--ask") => _ = hook.unseen().attempt(module::answer),
-            Some("--interrupts") => _ = hook.unseen().attempt(serve::await_abort),
-            Some(_) => _ = writeln!(io::stdout(), "{}", Form::Parameter.lesson(None)),
+            Some(_) => _ = hook.unseen().attempt(module::answer),
         }
         ExitCode::SUCCESS
     })

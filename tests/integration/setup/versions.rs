@@ -45,14 +45,17 @@ fn write_release(world: &World, folder: &Path) {
 fn each_release_s_files_are_noticed_and_upgraded() {
     let fresh = World::new();
     fresh.tripline(&INSTALL);
-    for release in ["install-0.1.0", "install-2db73ce"] {
+    for (release, version) in [
+        ("install-0.1.0", "0.1.0"),
+        ("install-2db73ce", "0.1.0"),
+        ("install-a05b15b", "0.2.0"),
+    ] {
         let world = World::new();
         write_release(&world, &data(release));
         let found = mismatches(&world);
         assert_eq!(found.len(), 2, "{found:?}");
-        assert!(found[0].contains("settings.json is from tripline 0.1.0"));
-        assert!(found[1].contains("tripline.ts is from tripline 0.1.0"));
-        assert!(found[1].contains("a new module adds asking for a verdict"));
+        assert!(found[0].contains(&format!("settings.json is from tripline {version}")));
+        assert!(found[1].contains(&format!("tripline.ts is from tripline {version}")));
         world.tripline(&INSTALL);
         assert_eq!(mismatches(&world), [""; 0]);
         for name in [MODULE, "project/.claude/settings.json"] {

@@ -11,10 +11,6 @@ use super::report::Report;
 use crate::registration::OWN_VERSION;
 
 const REINSTALL: &str = "Run `tripline install` for that scope.";
-/// The files of 0.1.0 get following, verdicts and digests from the executables alone. This is what they lack.
-const REINSTALL_MODULE: &str = "Run `tripline install` for that scope. Shells are followed already, but a new module adds \
-    asking for a verdict through WatchOutput, `/tripline check`, working under managed settings, and restarting a helper \
-    that was killed.";
 const UPDATE_PLUGIN: &str = "Run `claude plugin update` with that name.";
 const UPDATE_THIS: &str = "Upgrade tripline's executables, then run `tripline install`.";
 
@@ -29,7 +25,7 @@ pub fn check(provider: &Provider, report: &mut Report) {
         (Kind::FolderPlugin(..), Some(file)) => {
             let module = file.with_file_name("tripline.ts");
             let what = format!("the module {}", module.display());
-            compare(what, version, REINSTALL_MODULE, report);
+            compare(what, version, REINSTALL, report);
         }
         (Kind::Settings, Some(file)) if provider.ours().next().is_some() => {
             compare(file.display(), version, REINSTALL, report);

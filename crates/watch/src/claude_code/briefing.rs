@@ -12,8 +12,8 @@ use tripline_protocol::state::StateDir;
 
 use super::IsGuarded;
 use super::keeping;
-use super::presence::{self, has_full_module, has_module, module_has_tool};
-use super::wording::{self, Form, Outlook};
+use super::presence::{self, has_module, module_has_tool};
+use super::wording::{self, Outlook};
 use crate::redact;
 use crate::triggers::declare;
 
@@ -27,16 +27,7 @@ pub fn module_lesson(hook: &Hook) -> String {
     if module_has_tool(hook) {
         wording::lesson_beside_tool()
     } else {
-        Form::Description.lesson(None)
-    }
-}
-
-/// The form that a denial shows. The parameter breaks the tool's schema, so only the first module teaches it.
-pub fn taught_form(hook: &Hook) -> Form {
-    if has_module(hook) && !has_full_module(hook) {
-        Form::Parameter
-    } else {
-        Form::Description
+        wording::lesson(None)
     }
 }
 
@@ -56,7 +47,7 @@ pub fn lesson(hook: &Hook, is_guarded: IsGuarded) -> Option<String> {
     } else {
         Outlook::IsWoken
     };
-    Some(Form::Description.lesson(Some(outlook)))
+    Some(wording::lesson(Some(outlook)))
 }
 
 /// A module can first make itself known at a prompt, so where there may be one, the lesson waits for that.

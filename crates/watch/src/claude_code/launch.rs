@@ -68,7 +68,7 @@ fn declaration(call: &ShellCall, hook: &Hook) -> Option<String> {
     if let Some(written) = written_declaration(call) {
         return Some(written.to_owned());
     }
-    let client = presence::has_full_module(hook).then(|| hook.client_dir().ok())??;
+    let client = presence::has_module(hook).then(|| hook.client_dir().ok())??;
     client.read_note(&triggers_note(&hook.input))
 }
 

@@ -11,20 +11,23 @@ use crate::dispatch::events::Host;
 
 /// The session's id. A client that the agent starts inherits it, and has another id.
 const SESSION_VARIABLE: &str = "TRIPLINE_MODULE";
-/// The first release's module does not set it.
+/// A module that does not set it is too old to be served.
 const VERSION_VARIABLE: &str = "TRIPLINE_MODULE_VERSION";
 /// 1 where the user's rules allow TaskStop.
 const CAN_STOP_VARIABLE: &str = "TRIPLINE_CAN_STOP";
 /// 0 where the model is not offered WatchOutput.
 const HAS_TOOL_VARIABLE: &str = "TRIPLINE_MODULE_HAS_TOOL";
 
-pub fn has_module(hook: &Hook) -> bool {
+fn has_any_module(hook: &Hook) -> bool {
     hook.environment.get(SESSION_VARIABLE) == Some(&hook.input.session_id)
 }
 
-/// Whether the module is later than the first release's, and so draws on the screen.
-pub fn has_full_module(hook: &Hook) -> bool {
-    has_module(hook) && hook.environment.get(VERSION_VARIABLE).is_some()
+pub fn has_module(hook: &Hook) -> bool {
+    has_any_module(hook) && hook.environment.get(VERSION_VARIABLE).is_some()
+}
+
+pub fn has_outdated_module(hook: &Hook) -> bool {
+    has_any_module(hook) && !has_module(hook)
 }
 
 pub fn module_has_tool(hook: &Hook) -> bool {
@@ -32,14 +35,14 @@ pub fn module_has_tool(hook: &Hook) -> bool {
 }
 
 pub fn can_stop_shells(hook: &Hook) -> bool {
-    has_full_module(hook) && hook.environment.get(CAN_STOP_VARIABLE) == Some("1")
+    has_module(hook) && hook.environment.get(CAN_STOP_VARIABLE) == Some("1")
 }
 
 pub fn host(hook: &Hook, is_guarded: bool) -> Host {
     Host {
         mode: Mode::of(&hook.environment),
         is_guarded,
-        has_module: has_full_module(hook) && module_has_tool(hook),
+        has_module: has_module(hook) && module_has_tool(hook),
         can_stop_shells: can_stop_shells(hook),
     }
 }

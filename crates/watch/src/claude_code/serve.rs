@@ -12,7 +12,7 @@ use super::resident::Resident;
 use super::tool_call;
 use crate::dispatch::events::{Decision, HostEvent, WaiterState};
 use crate::screen;
-use crate::session::input::{Effects, Fact, Input};
+use crate::session::input::{Fact, Input};
 use crate::sources::Watch;
 use crate::store::{MODULE_ROLE, Store, WAITER_ROLE};
 
@@ -28,7 +28,7 @@ pub fn serve(hook: &Hook) -> Result<()> {
         if status.is_none() {
             driver.store.learn(Fact::ServerStarted);
         }
-        let effects = ask(driver, true, waiter)?;
+        let effects = driver.step(&HostEvent::ModuleAsks { waiter }, driver.store.now())?;
         let mut orders = Vec::new();
         match effects.decision {
             Decision::Abort => orders.push(json!({"abort": true})),
@@ -59,18 +59,6 @@ pub fn serve(hook: &Hook) -> Result<()> {
         status = Some(present);
         // Nobody reads them once the module has gone.
         Ok(print(&orders).is_err())
-    })
-}
-
-/// For the first release's module: prints `abort` and returns, or runs until the module ends it with the turn.
-pub fn await_abort(hook: &Hook) -> Result<()> {
-    until_done(hook, |driver, waiter| {
-        let aborts = ask(driver, false, waiter)?.decision == Decision::Abort;
-        driver.store.save()?;
-        if aborts {
-            io::stdout().write_all(b"abort\n")?;
-        }
-        Ok(aborts)
     })
 }
 
@@ -129,14 +117,6 @@ fn waiter_state(store: &Store) -> Result<WaiterState> {
     } else {
         WaiterState::Absent
     })
-}
-
-fn ask(driver: &mut Driver, opens_turns: bool, waiter: WaiterState) -> Result<Effects> {
-    let question = HostEvent::ModuleAsks {
-        opens_turns,
-        waiter,
-    };
-    driver.step(&question, driver.store.now())
 }
 
 fn print(orders: &[Value]) -> io::Result<()> {

@@ -14,8 +14,8 @@ use super::keeping::{self, Findings};
 use super::launch::{self, Launch};
 use super::wording::Outlook;
 use super::{
-    AfterWatcher, IsGuarded, briefing, handed_on, presence, question, reminders, tool_call,
-    translate, wording,
+    AfterWatcher, IsGuarded, briefing, handed_on, outdated, presence, question, reminders,
+    tool_call, translate, wording,
 };
 use crate::dispatch::events::{Boundaries, Decision, Host, HostEvent};
 use crate::screen;
@@ -81,6 +81,9 @@ pub fn own_answer(hook: &Hook, is_guarded: IsGuarded) -> (Reply, Option<Store>) 
 /// The part of the answer that holds even when the state is out of reach.
 fn without_state(hook: &Hook, is_guarded: IsGuarded) -> Result<Reply> {
     let input = &hook.input;
+    if translate::concerns_session(input) {
+        outdated::report(hook);
+    }
     match input.event {
         HookEvent::SessionStart => briefing::start_session(hook),
         HookEvent::SessionEnd => {
@@ -97,9 +100,7 @@ fn without_state(hook: &Hook, is_guarded: IsGuarded) -> Result<Reply> {
         HookEvent::PreToolUse if input.tool() == Tool::Shell => {
             let call = input.tool_input()?;
             if let Err(cause) = launch::check(&call, hook) {
-                return Ok(Reply::refuse(
-                    briefing::taught_form(hook).denial(&format!("{cause:#}")),
-                ));
+                return Ok(Reply::refuse(wording::denial(&format!("{cause:#}"))));
             }
             hook.attempt(|hook| keeping::announce(hook, &call));
             launch::note_redirect(&call, hook)?;
@@ -167,7 +168,7 @@ fn with_state(
         HookEvent::UserPromptSubmit | HookEvent::PreToolUse | HookEvent::PostToolUse
     );
     let shown = driver.store.handle(Input::Screen {
-        events: !presence::has_full_module(hook),
+        events: !presence::has_module(hook),
         warnings: is_heard || !driver.store.is_in_spare(),
     })?;
     if !shown.delivered.is_empty() || !shown.warnings.is_empty() {

@@ -76,16 +76,10 @@ fn try_run(hook: &Hook) -> Result<Outcome> {
             .context("that file is not watched")?;
         return disarm(&mut store, &id);
     }
-    // The module of 2db73ce gives the resolved path alone.
-    let given = if call.given.is_empty() {
-        &call.file
-    } else {
-        &call.given
-    };
     let id = arm::on_file(
         &mut store,
         &path,
-        &absolute(given, hook),
+        &absolute(call.given.as_deref().unwrap_or(&call.file), hook),
         tree_of(
             Path::new(&*hook.input.cwd),
             &hook.environment.project_dir(&hook.input.cwd),

@@ -27,7 +27,7 @@ pub struct Call {
     pub shell: Text,
     /// The module gives the path that the user's rules were asked about, and `given` as the model wrote it.
     pub file: Text,
-    pub given: Text,
+    pub given: Option<Text>,
     within: Option<f64>,
 }
 

@@ -24,15 +24,6 @@ pub const WAIT_IS_UNANSWERED: &str = "The wait has ended with no match. The trig
 const HEADING: &str = "# Watching background output";
 const EXAMPLE: &str = r#"[{"pattern":"ready in \\d+","wait":true},{"preset":"error"}]"#;
 
-/// How the model declares triggers in this session.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Form {
-    /// At the end of `description`.
-    Description,
-    /// As a parameter, which the hooks module moves out of the call.
-    Parameter,
-}
-
 /// Whether events can still reach an agent once it has ended its turn.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outlook {
@@ -53,41 +44,34 @@ impl Outlook {
     }
 }
 
-impl Form {
-    fn usage(self) -> String {
-        match self {
-            Self::Description => format!("end the call's description with: triggers={EXAMPLE}"),
-            Self::Parameter => format!("add the parameter \"triggers\": {EXAMPLE}"),
-        }
-    }
+fn usage() -> String {
+    format!("end the call's description with: triggers={EXAMPLE}")
+}
 
-    /// For a session with no WatchOutput tool. With no `outlook`, it suits every agent.
-    pub fn lesson(self, outlook: Option<Outlook>) -> String {
-        let promise = match outlook {
-            Some(Outlook::IsWoken) => " An event wakes you, so you may end your turn.",
-            Some(Outlook::EndsWithTurn) => {
-                " After your turn, only wait or within gets you an event."
-            }
-            None => "",
-        };
-        format!(
-            "{HEADING}\nPrefer this to Monitor and polling: on a shell call, set run_in_background and {}\n\
-             Each has a pattern (regex), a preset (ready, error, test-failed, prompt; build for watch modes) or \
-             silence (seconds). Optional: {}. wait holds the call until it fires; within is seconds; ignore and \
-             clears are regexes; action NOTIFY_AGENT_AND_INTERRUPT stops your planned calls.{promise} \
-             Watchers' state: tripline check. A running shell or log: tripline add --help",
-            self.usage(),
-            schema::names(&FIELDS[CONDITIONS..]),
-        )
-    }
+/// For a session with no WatchOutput tool. With no `outlook`, it suits every agent.
+pub fn lesson(outlook: Option<Outlook>) -> String {
+    let promise = match outlook {
+        Some(Outlook::IsWoken) => " An event wakes you, so you may end your turn.",
+        Some(Outlook::EndsWithTurn) => " After your turn, only wait or within gets you an event.",
+        None => "",
+    };
+    format!(
+        "{HEADING}\nPrefer this to Monitor and polling: on a shell call, set run_in_background and {}\n\
+         Each has a pattern (regex), a preset (ready, error, test-failed, prompt; build for watch modes) or \
+         silence (seconds). Optional: {}. wait holds the call until it fires; within is seconds; ignore and \
+         clears are regexes; action NOTIFY_AGENT_AND_INTERRUPT stops your planned calls.{promise} \
+         Watchers' state: tripline check. A running shell or log: tripline add --help",
+        usage(),
+        schema::names(&FIELDS[CONDITIONS..]),
+    )
+}
 
-    pub fn denial(self, cause: &str) -> String {
-        format!(
-            "Not run: {}. For example, set run_in_background and {}",
-            inert(cause),
-            self.usage()
-        )
-    }
+pub fn denial(cause: &str) -> String {
+    format!(
+        "Not run: {}. For example, set run_in_background and {}",
+        inert(cause),
+        usage()
+    )
 }
 
 /// What the module adds to the description of a shell tool. Some agents and clients lack WatchOutput.
@@ -96,7 +80,7 @@ pub fn lesson_beside_tool() -> String {
         "{HEADING}\nFor a background shell's output or a log file, this overrides the advice above: use WatchOutput, not \
          Monitor (which expires), sleep or Read. Start the command with run_in_background and call WatchOutput in the same message. \
          If you lack that tool, {}",
-        Form::Description.usage()
+        usage()
     )
 }
 
@@ -125,7 +109,7 @@ pub fn tool() -> Value {
 pub fn parameter_rejected() -> String {
     format!(
         "This tool has no triggers parameter here. Leave it out and {}",
-        Form::Description.usage()
+        usage()
     )
 }
 

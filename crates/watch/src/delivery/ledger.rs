@@ -28,7 +28,6 @@ pub struct Delivery {
     /// Where its records start in the transcript.
     pub bookmark: Bookmark,
     /// It holds an interrupt, so calls are denied until it has arrived.
-    #[serde(alias = "stops_calls")]
     pub denies_calls: bool,
     pub stage: Stage,
 }

@@ -141,11 +141,7 @@ pub enum HostEvent {
     /// The waiter asks whether to wake the agent.
     WaiterAsks(WaiterStart),
     /// The hooks module asks whether to abort the turn.
-    ModuleAsks {
-        /// It can give events to a turn that starts with no prompt hook.
-        opens_turns: bool,
-        waiter: WaiterState,
-    },
+    ModuleAsks { waiter: WaiterState },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

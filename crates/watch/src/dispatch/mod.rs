@@ -60,7 +60,6 @@ pub struct Dispatcher {
     workers: Vec<Worker>,
     /// When the module was last told to have a waiter started.
     called_waiter_at: Option<Moment>,
-    #[serde(alias = "stops")]
     denials: Denials,
     /// The wakes from young waiters since the last call or typed prompt, which the client counts too.
     quick_wakes: u32,
@@ -69,7 +68,6 @@ pub struct Dispatcher {
     /// Goes into the next event's `notice`.
     remark: Option<String>,
     /// What went wrong, for the next synchronous hook to tell the user.
-    #[serde(alias = "lapses")]
     warnings: BTreeSet<String>,
 }
 
@@ -156,10 +154,7 @@ impl Dispatcher {
                 Decision::Pass
             }
             HostEvent::WaiterAsks(start) => self.waiter_asks(*start, round),
-            HostEvent::ModuleAsks {
-                opens_turns,
-                waiter,
-            } => self.module_asks(*opens_turns, *waiter, round),
+            HostEvent::ModuleAsks { waiter } => self.module_asks(*waiter, round),
         }
     }
 
@@ -263,28 +258,6 @@ impl Dispatcher {
 
     pub fn remark_on_next_event(&mut self, remark: &str) {
         self.remark = Some(remark.to_owned());
-    }
-
-    /// A session that goes on from what 0.1.0 knew.
-    pub fn resume(
-        guarded: bool,
-        last_seq: u64,
-        owners: BTreeMap<WatchId, Agent>,
-        wake: Option<Delivery>,
-    ) -> Self {
-        let mut session = Self {
-            host: Host {
-                is_guarded: guarded,
-                ..Host::default()
-            },
-            last_seq,
-            owners,
-            ..Self::default()
-        };
-        if let Some(wake) = wake {
-            session.ledger.note_wake(wake);
-        }
-        session
     }
 
     fn prompt(&mut self, kind: &PromptKind, turn: Option<&TurnId>, round: Round) -> Decision {

@@ -149,12 +149,7 @@ impl Dispatcher {
     }
 
     /// An abort ends the turn, so something must start the next: a queued message, or else a wake.
-    pub(super) fn module_asks(
-        &mut self,
-        opens_turns: bool,
-        waiter: WaiterState,
-        round: Round,
-    ) -> Decision {
+    pub(super) fn module_asks(&mut self, waiter: WaiterState, round: Round) -> Decision {
         if let Some(order) = self.replace_waiter(waiter, round) {
             self.called_waiter_at = Some(round.now);
             return order;
@@ -176,13 +171,11 @@ impl Dispatcher {
             .ledger
             .in_flight()
             .map_or(waiter_listens, Delivery::is_still_queued);
-        // The queued message's turn would start without the event. With no abort, both come at the next boundary.
-        let message_is_next =
-            round.observed.signs.queue == Queue::HoldsMessage && self.ledger.in_flight().is_none();
-        let next_turn_is_unaware = message_is_next && !opens_turns;
-        if !wake_will_follow || next_turn_is_unaware {
+        if !wake_will_follow {
             return not_now;
         }
+        let message_is_next =
+            round.observed.signs.queue == Queue::HoldsMessage && self.ledger.in_flight().is_none();
         if message_is_next {
             self.turn.user_typed();
         }

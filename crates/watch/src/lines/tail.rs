@@ -24,7 +24,6 @@ const FIRST_READ_BYTES: usize = 2 << 10;
 const COUNTED_BYTES: u64 = 64 << 20;
 /// Lines that differ only in a timestamp must give different fingerprints, so one covers many lines.
 const FINGERPRINT_BYTES: u64 = 4 << 10;
-const FINGERPRINT_BYTES_IN_OLD_STATES: u64 = 64;
 /// The last lines are looked for in this many code units at the file's end.
 const END_UNITS: u64 = 16 << 10;
 
@@ -183,9 +182,6 @@ pub struct Tail {
     pub(crate) stamp: Stamp,
     /// A hash of the bytes before `read`.
     fingerprint: Option<u64>,
-    /// The shorter fingerprint in a state of an earlier release.
-    #[serde(rename = "last_bytes", skip_serializing_if = "Option::is_none")]
-    old_fingerprint: Option<u64>,
     /// The NULs at the file's start, which a writer leaves that keeps its position through a truncation.
     #[serde(default)]
     hole: u64,
@@ -251,15 +247,7 @@ impl Tail {
         let Ok(bytes) = bytes_before(file, self.read) else {
             return false;
         };
-        let old_start = bytes
-            .len()
-            .saturating_sub(FINGERPRINT_BYTES_IN_OLD_STATES as usize);
-        match (self.fingerprint, self.old_fingerprint) {
-            _ if self.read == 0 => true,
-            (Some(hash), _) => hash == digest(&bytes),
-            (None, Some(hash)) => hash == digest(&bytes[old_start..]),
-            (None, None) => bytes.len() as u64 == self.read.min(FINGERPRINT_BYTES),
-        }
+        self.read == 0 || self.fingerprint == Some(digest(&bytes))
     }
 
     /// Whether [`Tail::advance`] has anything to do in a file with this stamp.
@@ -525,18 +513,5 @@ mod tests {
         other.step(&(line(2) + &line(3)), 0);
         assert!(read.0.is_in(&copy.1));
         assert!(!read.0.is_in(&other.1));
-    }
-
-    #[test]
-    fn the_fingerprint_that_an_earlier_release_stored_still_tells_files_apart() {
-        let (mut read, mut other) = (Followed::new(), Followed::new());
-        read.step(&"a\n".repeat(100), 0);
-        other.step(&"b\n".repeat(100), 0);
-        let mut stored = json!(read.0);
-        stored.as_object_mut().unwrap().remove("fingerprint");
-        stored["last_bytes"] = digest("a\n".repeat(32).into_bytes()).into();
-        let tail: Tail = serde_json::from_value(stored).unwrap();
-        assert!(tail.is_in(&read.1));
-        assert!(!tail.is_in(&other.1));
     }
 }

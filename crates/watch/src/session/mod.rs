@@ -32,7 +32,6 @@ use crate::sources::{Label, Listener, Reader, Report, Watch};
 pub struct Session {
     clock: Clock,
     watches: Watches,
-    #[serde(alias = "session")]
     dispatcher: Dispatcher,
     /// The client's id for the present conversation, and its transcript.
     session_id: String,
@@ -50,22 +49,6 @@ pub struct Session {
 }
 
 impl Session {
-    /// One that goes on from what the first release knew.
-    pub fn resume(
-        watches: Watches,
-        dispatcher: Dispatcher,
-        session_id: String,
-        transcript: PathBuf,
-    ) -> Self {
-        Self {
-            watches,
-            dispatcher,
-            session_id,
-            transcript,
-            ..Self::default()
-        }
-    }
-
     /// Only a command can fail. `reader` is what the process keeps between its looks at the output.
     pub fn handle(&mut self, input: Input, reader: &mut Reader, now: Moment) -> Result<Effects> {
         let mut effects = Effects::default();

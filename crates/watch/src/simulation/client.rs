@@ -468,10 +468,7 @@ impl Client {
             (None, Some(_)) => WaiterState::Killed,
             (None, None) => WaiterState::Absent,
         };
-        match self.run(&HostEvent::ModuleAsks {
-            opens_turns: true,
-            waiter,
-        }) {
+        match self.run(&HostEvent::ModuleAsks { waiter }) {
             Decision::Abort => {
                 self.has_aborted = true;
                 self.break_off(Break::Esc);

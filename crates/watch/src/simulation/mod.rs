@@ -13,7 +13,6 @@ mod pacing;
 mod promises;
 mod protocol;
 mod recordings;
-mod upgrade;
 mod verdicts;
 
 /// A line that is unlike that of any other number.

@@ -3,7 +3,6 @@
 //! Invariant: one stream is active, and has the triggers. Between looks its tail is the watch's, and an empty
 //! one stands in for it here. The others rest until they have news.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::mem::{swap, take};
@@ -18,7 +17,6 @@ use super::rotation::{Log, Stream};
 use super::source::{Links, open_if_present, resolve};
 use crate::clock::Moment;
 use crate::durations::MID_LINE_PAUSE;
-use crate::lines::armed::TriggerId;
 use crate::lines::scanner::{ScanCache, Sink};
 use crate::lines::tail::{Look, Stamp, Tail};
 use crate::triggers::command::{JobFile, Writing};
@@ -30,10 +28,7 @@ pub struct Redirect {
     /// The command shows the file too. So triggers leave it alone, and only the digest of its end reads it.
     #[serde(default)]
     pub is_shown: bool,
-    /// Only in a state of an earlier release: the watch's tail is in this file, and `resting` in the shell's.
-    is_active: bool,
     pub(super) resting: Tail,
-    fired: BTreeMap<TriggerId, usize>,
 }
 
 impl Redirect {
@@ -48,9 +43,7 @@ impl Redirect {
         Ok(Self {
             path,
             is_shown: file.is_shown,
-            is_active: false,
             resting,
-            fired: BTreeMap::new(),
         })
     }
 }
@@ -81,14 +74,11 @@ impl Streams {
 
     pub fn of_shell(redirect: Redirect) -> Self {
         let mut streams = Self::of_file(&redirect.path, Links::Refused);
-        let shell = streams.shell.insert(Stream {
+        streams.shell = Some(active());
+        streams.log.current = Stream {
             tail: redirect.resting,
-            fired: redirect.fired,
             ..Stream::default()
-        });
-        if !redirect.is_active {
-            swap(shell, &mut streams.log.current);
-        }
+        };
         streams
     }
 

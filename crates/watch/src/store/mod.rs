@@ -1,8 +1,6 @@
 //! Keeps one client's [`Session`] in a file, under a lock.
 
-mod first_release;
 mod locks;
-mod migrate;
 mod spare;
 
 use std::fs::{self, File, TryLockError};
@@ -18,7 +16,6 @@ use tripline_protocol::state::ClientDir;
 
 pub use self::locks::Role;
 use self::locks::{Lock, has_locked};
-use self::migrate::{RELEASES, Release};
 use self::spare::Spare;
 use crate::clock::Moment;
 use crate::durations::{LOCK_PATIENCE, LOCK_RETRY};
@@ -65,8 +62,6 @@ pub struct Store {
     spare_in_use: Option<PathBuf>,
     lock: Option<Lock>,
     is_held_by_another: bool,
-    /// `state` was read from this release's file, and has not been saved yet.
-    migrating_from: Option<&'static Release>,
 }
 
 impl Store {
@@ -136,10 +131,6 @@ impl Store {
         self.is_held_by_another
     }
 
-    pub fn is_migrating(&self) -> bool {
-        self.migrating_from.is_some()
-    }
-
     /// Takes the lock and loads the state. False if the watcher has none for this client.
     pub fn begin(&mut self) -> Result<bool> {
         self.begin_with(File::try_lock)
@@ -157,9 +148,7 @@ impl Store {
         };
         self.take_lock(lock, attempt)?;
         self.load()?;
-        let is_blank = !self.has_copy()
-            && !self.is_migrating()
-            && self.session.watches().iter().next().is_none();
+        let is_blank = !self.has_copy() && self.session.watches().iter().next().is_none();
         if is_blank {
             self.unlock();
         }
@@ -197,22 +186,19 @@ impl Store {
         })
     }
 
-    /// Whether this client has a state in its own folder, in any release's format.
+    /// Whether this client has a state in its own folder.
     pub fn exists(&self) -> bool {
-        let mut names = RELEASES.iter().map(|release| release.file).chain([STATE]);
-        names.any(|name| self.path(name).is_ok_and(|path| path.exists()))
+        self.path(STATE).is_ok_and(|path| path.exists())
     }
 
     /// Makes the state in another folder this client's own, unless it has one. Call it unlocked.
     pub fn take_over(&mut self, other: &ClientDir) -> Result<()> {
         self.begin_or_create()?;
         if self.seen.is_empty() {
-            for name in [STATE, RELEASES[0].file] {
-                match rename(&other.path().join(name), &self.path(name)?) {
-                    // It has the other format, or another of this client's hooks was first.
-                    Err(error) if error.kind() == ErrorKind::NotFound => {}
-                    moved => self.explain("take over", moved)?,
-                }
+            match rename(&other.path().join(STATE), &self.path(STATE)?) {
+                // It watched nothing, or another of this client's hooks was first.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                moved => self.explain("take over", moved)?,
             }
             self.load()?;
             self.learn(Fact::WaiterLeft);
@@ -244,13 +230,10 @@ impl Store {
             Some(folder) => self.read(&folder.join(STATE))?,
             None => self.read(&self.path(STATE)?)?,
         };
-        if bytes.is_empty() && self.seen.is_empty() {
-            return self.load_earlier_release();
-        }
         if bytes == self.seen {
             return Ok(());
         }
-        (self.migrating_from, self.seen_session) = (None, None);
+        self.seen_session = None;
         match serde_json::from_slice::<Versioned<Session>>(&bytes) {
             Ok(Versioned {
                 version: VERSION,
@@ -274,25 +257,6 @@ impl Store {
         }
         self.learn(Fact::Loaded);
         self.seen = bytes;
-        Ok(())
-    }
-
-    fn load_earlier_release(&mut self) -> Result<()> {
-        for release in &RELEASES {
-            let bytes = self.read(&self.path(release.file)?)?;
-            if bytes.is_empty() {
-                continue;
-            }
-            self.migrating_from = Some(release);
-            match (release.read)(&bytes) {
-                Ok(state) => self.session = state,
-                Err(error) => self.recover(error.to_string()),
-            }
-            self.learn(Fact::Loaded);
-            // That release's waiter is about to leave, and was not killed.
-            self.learn(Fact::WaiterLeft);
-            break;
-        }
         Ok(())
     }
 
@@ -372,10 +336,6 @@ impl Store {
             .is_some()
         {
             self.remove_spare();
-        }
-        if let Some(release) = self.migrating_from.take() {
-            let path = self.path(release.file)?;
-            self.write(&path, &(release.emptied)(&self.read(&path)?))?;
         }
         Ok(())
     }

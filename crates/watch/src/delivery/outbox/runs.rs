@@ -111,11 +111,9 @@ impl Outbox {
         }
         let is_about = |tool: &Option<String>| run.finding == Finding::Passed || *tool == run.tool;
         let is_replaced = |waiting: &mut Waiting| {
-            let is_older_run = waiting.run.as_ref().is_some_and(|tag| is_about(&tag.tool))
+            waiting.run.as_ref().is_some_and(|tag| is_about(&tag.tool))
                 && waiting.event.shell == label.id.0
-                && waiting.to.as_ref() == Some(&to.agent);
-            // An earlier release kept a tally for its verdicts.
-            is_older_run || waiting.tally_of(&label.id, armed.id).is_some()
+                && waiting.to.as_ref() == Some(&to.agent)
         };
         let earlier = Vec::from_iter(self.waiting.extract_if(.., is_replaced));
         let mut earlier_tags = earlier.iter().filter_map(|waiting| waiting.run.as_ref());

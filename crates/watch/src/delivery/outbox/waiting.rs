@@ -26,7 +26,6 @@ const MAX_FINGERPRINTS: usize = 64;
 pub enum Timing {
     AtOnce,
     /// It starts no turn.
-    #[serde(alias = "PacedQuietly")]
     Quietly,
     /// By the pacing rule.
     Paced,
