@@ -1,10 +1,8 @@
 //! `tripline-watch`: the hooks that watch background shells.
 
-use tripline_protocol::client::{COMBINED, arguments_or};
-
 fn main() -> std::process::ExitCode {
     tripline_watch::program::main(
-        arguments_or(COMBINED),
+        std::env::args_os().skip(1),
         tripline_guard::detect::is_guarded,
         tripline_guard::watcher::after_watcher,
     )

@@ -17,6 +17,7 @@ from rig import Block, Model, Request, Rig, call, client, flatten, say
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TRIPLINE_BIN", ROOT / "target/release"))
 MODES = ["tui", "stream", "print"]
+# Only the guard works with these.
 OLD_CLIENTS = ["2.1.197", "2.1.198", "2.1.232"]
 # The first client with hooks modules. It cannot add a tool.
 FIRST_WITH_MODULES = "2.1.287"
@@ -51,8 +52,6 @@ def example(
 ) -> Iterator[Rig]:
     """A rig with settings.example.json and the executables on PATH."""
     env = {"PATH": f"{BIN}:{SYSTEM_PATH}", **(env or {})}
-    if settings is None and options.get("version") in OLD_CLIENTS:
-        settings = released_example("a05b15b")
     with Rig(model, settings or example_settings(), env=env, **options) as rig:
         yield rig
 

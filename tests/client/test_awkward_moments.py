@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from rig import PINNED, ApiError, call, say, steps
 from support import (
+    FIRST_WITH_MODULES,
     GUARDED,
     INTERRUPT,
-    OLD_CLIENTS,
     ROOT,
     after,
     background,
@@ -207,7 +207,7 @@ def test_a_notification_in_a_turn_comes_at_the_next_boundary_and_queues_no_wake(
     [
         *((mode, PINNED, end) for mode in ["tui", "stream"] for end in ["text", "esc", "api error"]),
         ("print", PINNED, "text"),
-        *((mode, OLD_CLIENTS[0], end) for mode in ["tui", "stream"] for end in ["esc", "api error"]),
+        *((mode, FIRST_WITH_MODULES, end) for mode in ["tui", "stream"] for end in ["esc", "api error"]),
     ],
 )
 def test_a_notification_that_waits_for_a_boundary_comes_when_the_turn_ends_without_one(mode, version, end):
@@ -312,7 +312,7 @@ def test_triggers_follow_their_shell_into_the_background(setup):
             end_processes_of(rig)
 
 
-@pytest.mark.parametrize("version", [PINNED, OLD_CLIENTS[0]])
+@pytest.mark.parametrize("version", [PINNED, FIRST_WITH_MODULES])
 def test_the_waiter_at_the_start_of_a_forked_session_does_not_keep_print_mode_running(version):
     with installed(steps(), mode="print", version=version) as rig:
         rig.start("go")

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from rig import PINNED, Rig, hook, hooks, steps
-from support import BIN, OLD_CLIENTS, SYSTEM_PATH, background, conversation, tripline, write
+from support import BIN, FIRST_WITH_MODULES, OLD_CLIENTS, SYSTEM_PATH, background, conversation, tripline, write
 from test_setup import ON_PATH, client, install_plugin
 
 FOLDER_PLUGIN = "tripline@skills-dir"
@@ -102,7 +102,7 @@ def test_a_host_that_skips_the_hooks_confirms_nothing(flags):
         assert "has never run tripline-watch" in details(doctor(rig), "name", "last-run")
 
 
-@pytest.mark.parametrize("version, scope", [(PINNED, "user"), (PINNED, "project"), (OLD_CLIENTS[0], "user")])
+@pytest.mark.parametrize("version, scope", [(PINNED, "user"), (PINNED, "project"), (FIRST_WITH_MODULES, "user")])
 def test_a_value_that_the_schema_rejects(version, scope):
     with new_rig(version=version) as rig:
         tripline(rig, "install", "--scope", scope)
@@ -160,7 +160,7 @@ def test_a_disabled_plugin(ways):
         assert_broken(rig, f"{plugin} is disabled")
 
 
-@pytest.mark.parametrize("version", [*OLD_CLIENTS, PINNED])
+@pytest.mark.parametrize("version", [FIRST_WITH_MODULES, PINNED])
 def test_a_project_install_in_an_untrusted_folder(version):
     with new_rig(version=version) as rig:
         tripline(rig, "install", "--scope", "project", version=PINNED)
@@ -168,15 +168,6 @@ def test_a_project_install_in_an_untrusted_folder(version):
         assert "does not trust" in details(doctor(rig), "status", "fail")
         assert "module" not in run_client(rig)
         assert bool(rig.heard('"matchedLine":"READY"', 20 if version == PINNED else 3)) == (version == PINNED)
-
-
-def test_an_old_client_s_own_project_install_needs_no_trust():
-    with new_rig(version=OLD_CLIENTS[-1]) as rig:
-        tripline(rig, "install", "--scope", "project")
-        trust(rig)
-        assert doctor(rig)["ok"]
-        run_client(rig)
-        assert rig.heard('"matchedLine":"READY"')
 
 
 def test_a_user_install_makes_up_for_an_untrusted_folder():
@@ -314,7 +305,7 @@ def test_a_client_in_a_subfolder_misses_the_project_s_settings_and_doctor_says_s
         assert not report["confirmed"]
 
 
-@pytest.mark.parametrize("version", [OLD_CLIENTS[0], OLD_CLIENTS[-1], PINNED])
+@pytest.mark.parametrize("version", [FIRST_WITH_MODULES, PINNED])
 def test_a_worktree_has_the_local_settings_of_its_repository(version):
     with new_rig(version=version) as rig:
         tripline(rig, "install")
@@ -323,6 +314,5 @@ def test_a_worktree_has_the_local_settings_of_its_repository(version):
         git(rig.project, "worktree", "add", "../worktree")
         edit(rig.project / ".claude/settings.local.json", disableAllHooks=True)
         rig.project = rig.root / "worktree"
-        works = version == OLD_CLIENTS[0]
-        assert doctor(rig)["ok"] == works
-        assert ("arms" in run_client(rig)) == works
+        assert not doctor(rig)["ok"]
+        assert "arms" not in run_client(rig)

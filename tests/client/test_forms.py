@@ -44,7 +44,7 @@ def test_the_guard_holds_with_or_without_its_args(version):
         assert "subagent finished" in main_requests(rig)[1].news
 
 
-def test_an_installed_hook_starts_no_shell():
+def test_an_installed_watcher_starts_no_shell():
     # The client puts this before every command that it gives to a shell, the Bash tool's included.
     with Rig(waking()) as rig:
         write(rig.root / "prefix", f'#!/bin/bash\necho "$1" >> {rig.root}/commands\neval "$1"\n')

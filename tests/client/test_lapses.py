@@ -7,9 +7,9 @@ import time
 import pytest
 from rig import PINNED, call, hook, say, steps
 from support import (
+    FIRST_WITH_MODULES,
     LATER,
     MARKER,
-    OLD_CLIENTS,
     after,
     background,
     events,
@@ -131,7 +131,7 @@ def test_a_match_while_there_is_no_waiter_comes_at_the_next_hook(how):
 
 
 @pytest.mark.parametrize("guarded", [True, False], ids=["handed-over", "woken"])
-@pytest.mark.parametrize("version", [PINNED, *OLD_CLIENTS])
+@pytest.mark.parametrize("version", [PINNED, FIRST_WITH_MODULES])
 def test_the_transcript_confirms_every_kind_of_delivery_so_none_is_repeated(version, guarded):
     triggers = {"pattern": "FIRST"}, {"pattern": "SECOND", "within": 30}
     shell = background(f"sleep 0.3; echo FIRST; {after('go')}; sleep 1.5; echo SECOND; sleep 300", *triggers)

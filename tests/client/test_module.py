@@ -93,11 +93,11 @@ def test_an_interrupt_cuts_in_behind_a_queued_notification():
         assert rig.heard('"matchedLine":"FATAL"', 8) and lines(rig) == ["NEWS", "FATAL"]
 
 
-@pytest.mark.parametrize("why", ["guarded", "foreground agent", "2.1.232"])
-def test_no_abort_where_work_would_be_lost_or_modules_are_missing(why):
+@pytest.mark.parametrize("why", ["guarded", "foreground agent"])
+def test_no_abort_where_work_would_be_lost(why):
     agent = call("Agent", description="d", prompt="SUBAGENT work", run_in_background=False)
     work = agent if why == "foreground agent" else call("Bash", command="sleep 4; echo work finished")
-    options = {"guarded": {"env": GUARDED}, "2.1.232": {"version": why}}.get(why, {})
+    options = {"env": GUARDED} if why == "guarded" else {}
     with installed(steps([FATAL], [work], subagent_seconds=4), **options) as rig:
         rig.start("go")
         wait_idle(rig, 2)

@@ -20,7 +20,7 @@ from support import (
     conversation,
     example,
     example_settings,
-    installed,
+    faults,
     lines,
     main_requests,
     tripline,
@@ -110,27 +110,22 @@ def test_registered_three_times_gives_each_event_once(mode):
         assert has_module(rig)
 
 
-@pytest.mark.parametrize("version", OLD_CLIENTS)
-def test_the_watcher_on_older_clients(version):
-    with installed(waking(), version=version) as rig:
-        assert_one_wake(rig)
-
-
 @pytest.mark.parametrize("scope", ["user", "project"])
-@pytest.mark.parametrize("version", OLD_CLIENTS)
-def test_what_a_current_client_installed_wakes_an_older_one(version, scope):
-    with Rig(waking(), version=version, env=ON_PATH) as rig:
+@pytest.mark.parametrize("version", [OLD_CLIENTS[0], OLD_CLIENTS[-1]])
+def test_on_a_host_s_older_client_the_watcher_only_says_that_it_is_off(version, scope):
+    with Rig(steps([background("echo READY; sleep 300", {"pattern": "READY"})]), version=version, env=ON_PATH) as rig:
         tripline(rig, "install", "--scope", scope, version=PINNED)
-        assert_one_wake(rig)
+        rig.start("go")
+        assert rig.until(rig.turn_ends, 60)
+        assert sum("nothing is watched" in str(fault) for fault in faults(rig)) == 1
+        assert "Triggers armed" not in rig.requests[-1].news
 
 
-@pytest.mark.parametrize("version", [*OLD_CLIENTS, PINNED])
-def test_a_project_install_wakes_in_a_folder_that_was_never_trusted(version):
-    with Rig(waking(), version=version, env=ON_PATH) as rig:
+def test_a_project_install_wakes_in_a_folder_that_was_never_trusted():
+    with Rig(waking(), env=ON_PATH) as rig:
         config = rig.home / ".claude.json"
         config.write_text(json.dumps(json.loads(config.read_text()) | {"projects": {}}))
-        said = tripline(rig, "install", "--scope", "project")
-        assert ("deny rules included" in said) == (version != PINNED)
+        tripline(rig, "install", "--scope", "project")
         assert_one_wake(rig)
 
 
@@ -221,9 +216,10 @@ def test_a_teammate_without_the_executables_gets_one_line(only):
         assert not re.search("error|fail|not found", screen, re.IGNORECASE), screen
 
 
-def test_a_client_too_old_for_the_watcher_gets_a_working_guard():
+@pytest.mark.parametrize("version", [TOO_OLD, OLD_CLIENTS[-1]])
+def test_a_client_too_old_for_the_watcher_gets_a_working_guard(version):
     model = steps([call("Agent", description="d", prompt="SUBAGENT work", run_in_background=True)])
-    with Rig(model, version=TOO_OLD) as rig:
+    with Rig(model, version=version) as rig:
         assert "too old for the watcher" in tripline(rig, "install")
         assert "tripline-watch" not in (rig.home / ".claude/settings.json").read_text()
         rig.start(MARKER + "go")

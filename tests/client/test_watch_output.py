@@ -8,7 +8,6 @@ from rig import call, say, steps
 from support import (
     GUARDED,
     INTERRUPT,
-    OLD_CLIENTS,
     after,
     background,
     conversation,
@@ -75,7 +74,7 @@ def test_a_subagent_waits_in_the_same_way(mode):
         assert events(rig) == []
 
 
-@pytest.mark.parametrize("options", [{}, {"env": GUARDED}, {"version": OLD_CLIENTS[0]}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"env": GUARDED}], ids=str)
 def test_wait_works_with_command_hooks_alone(options):
     with example(steps([background(SERVER, WAIT)]), **options) as rig:
         rig.start("go")

@@ -12,7 +12,6 @@ use tripline_protocol::platform::awake_time;
 use crate::world::{Ran, WATCH, World, count, data, matched, read_json};
 
 const SERVER: &str = "bserver.output";
-const TYPES: &str = "btypes.output";
 
 fn upgraded_world() -> World {
     let world = World::new();
@@ -110,15 +109,12 @@ fn triggers_go_on_from_where_they_stood() {
     world.append("bhealth.output", "api is UP\n");
     assert_eq!(next_events(&world)[0]["subtype"], "trigger_cleared");
 
-    world.append(
-        TYPES,
-        "\x1bc9:11:00 PM - File change detected. Starting incremental compilation...\n",
+    assert!(
+        world
+            .tripline(&["check", "types"])
+            .stdout
+            .contains("TS2304")
     );
-    world.append(
-        TYPES,
-        "9:11:01 PM - Found 0 errors. Watching for file changes.\n",
-    );
-    assert_eq!(next_events(&world)[0]["subtype"], "trigger_cleared");
 }
 
 #[test]

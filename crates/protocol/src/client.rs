@@ -1,6 +1,5 @@
 //! What we assume of Claude Code. Little of it is documented, so each fact has a test in `tests/client`.
 
-use std::ffi::OsString;
 use std::fmt;
 
 pub use crate::host::prompt::{Prompt, task_tag};
@@ -17,9 +16,6 @@ pub const STOP_FAILURE: Version = Version(2, 1, 78);
 pub const NEWER_EVENTS: [&str; 2] = ["PostToolBatch", "StopFailure"];
 /// From here on, a hook with `args` is started with no shell. Before, `args` is dropped and a shell runs `command`.
 pub const EXEC_FORM: Version = Version(2, 1, 139);
-/// What `install` puts before an executable's name in the exec form. It leads nowhere else, and stands for
-/// the guard's `--hold` or the watcher's [`COMBINED`] where the client has dropped `args`.
-pub const HOLD_IN_PATH: &str = "/./";
 /// The flag of a watcher that is the only hook of ours after a shell call.
 pub const COMBINED: &str = "--combined";
 /// The flag of a watcher whose settings have no PostToolBatch, so that each call's end must stand in for it.
@@ -27,16 +23,16 @@ pub const EACH_CALL: &str = "--each-call";
 /// A file in the client's state folder. SessionStart asks the client to watch it, and about 0.6 s after each
 /// change the client runs a FileChanged hook. Where the settings have such a hook too, a `cd` ends that.
 pub const BELL_FILE: &str = "mark-bell";
-/// The oldest client that the watcher is known to work with.
-pub const WATCHER: Version = Version(2, 1, 197);
+/// From here on at the latest, the client runs every hook of the guard, and `doctor` can ask it about settings.
+pub const KNOWS_GUARD_EVENTS: Version = Version(2, 1, 197);
+/// The oldest client that the watcher works with, which is the first with hooks modules.
+pub const WATCHER: Version = Version(2, 1, 287);
 /// From here on, an Agent call without `run_in_background` runs in the background.
 pub const BACKGROUND_BY_DEFAULT: Version = Version(2, 1, 198);
 /// From here on, the interactive client backgrounds every agent and hides the field from hooks.
 pub const INTERACTIVE_ALWAYS_BACKGROUND: Version = Version(2, 1, 232);
 /// This client also reads the local settings at the repository's root; 2.1.197 does not.
 pub const REPOSITORY_SETTINGS: Version = Version(2, 1, 232);
-/// From here on, a plugin may have hooks modules.
-pub const HOOKS_MODULES: Version = Version(2, 1, 287);
 /// From here on at the latest, a hooks module can add a tool. 2.1.287 refuses a module that tries.
 pub const ADDS_TOOLS: Version = Version(2, 1, 358);
 /// From here on at the latest, a background agent that stops while its shell runs goes on when that ends.
@@ -84,18 +80,6 @@ pub fn voids_settings(client: Version, event: &str) -> bool {
         "StopFailure" => client < STOP_FAILURE,
         _ => NEWER_EVENTS.contains(&event) && client < SKIPS_UNKNOWN_EVENTS,
     }
-}
-
-/// A hook executable's arguments, with `flag` if there are none and its path has [`HOLD_IN_PATH`].
-pub fn arguments_or(flag: &str) -> impl Iterator<Item = OsString> {
-    let mut words = Vec::from_iter(std::env::args_os());
-    if let [program] = &words[..]
-        && let Some((_, name)) = program.to_string_lossy().rsplit_once(HOLD_IN_PATH)
-        && !name.contains('/')
-    {
-        words.push(flag.into());
-    }
-    words.into_iter().skip(1)
 }
 
 impl Version {

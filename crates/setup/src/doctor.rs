@@ -17,7 +17,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use tripline_protocol::client::EACH_CALL;
-use tripline_protocol::client::{HOOKS_MODULES, Version, WATCHER};
+use tripline_protocol::client::{KNOWS_GUARD_EVENTS, Version, WATCHER};
 use tripline_protocol::config::FILE_NAME;
 use tripline_protocol::fault;
 use tripline_protocol::state::{StateDir, now_ms};
@@ -60,10 +60,13 @@ pub fn examine(places: &Places, config_problems: &[String], client: Option<&Path
     name_project(places, &providers, &mut report);
     name_files(places, &files, &mut report);
     client::check(&sources, watches, &mut report);
-    if watches && sources.client_before(HOOKS_MODULES).is_none() {
+    if watches && sources.client_before(WATCHER).is_none() {
         module::check(&sources, &providers, &mut report);
     }
-    if let Some(client) = found.ok().filter(|client| client.version >= WATCHER) {
+    if let Some(client) = found
+        .ok()
+        .filter(|client| client.version >= KNOWS_GUARD_EVENTS)
+    {
         acceptance::check(&sources, &client.program, &mut report);
     }
     obstacles::check_variables(&sources, watches, &mut report);
@@ -142,14 +145,13 @@ fn check_older_forms(places: &Places, providers: &[Provider], report: &mut Repor
 
 /// Is this part registered on every event that it needs?
 fn check_events(sources: &Sources, providers: &[Provider], part: Part, report: &mut Report) {
-    let is_old_client = sources.client_before(WATCHER).is_some();
     // The guard alone and the example settings come without the plugin, and so without the newer events.
     let mut ours = providers.iter().flat_map(Provider::ours);
     let is_example = ours.any(|(_, found)| found.hook["args"][0] == EACH_CALL);
     let has_plugin = is_registered(providers, Part::Watch) && !is_example;
     let is_needed = |entry: &Entry| {
         entry.role.part() == part
-            && (!is_old_client || entry.suits_old_clients())
+            && entry.suits(sources.client)
             && (has_plugin || entry.is_safe_in_settings())
     };
     let is_there = |entry: &Entry| {

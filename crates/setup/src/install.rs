@@ -4,9 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use tripline_protocol::client::{
-    ADDS_TOOLS, EXEC_FORM, HOOKS_MODULES, SKIPS_UNKNOWN_EVENTS, Version, WATCHER,
-};
+use tripline_protocol::client::{ADDS_TOOLS, EXEC_FORM, SKIPS_UNKNOWN_EVENTS, Version, WATCHER};
 
 use crate::installed::Installed;
 pub use crate::plan::Plan;
@@ -38,8 +36,7 @@ pub fn install(places: &Places, scope: Scope, only: Option<Part>) -> Result<Plan
         note_what_client_lacks(version, is_wanted(Part::Guard), &mut plan)?;
     }
 
-    let is_registered =
-        |e: &Entry| is_wanted(e.role.part()) && (!is_before(WATCHER) || e.suits_old_clients());
+    let is_registered = |e: &Entry| is_wanted(e.role.part()) && e.suits(version);
     for entry in all_entries().into_iter().filter(is_registered) {
         let path = trust::own_executable(entry.role.part())?;
         ensure!(
@@ -55,17 +52,14 @@ pub fn install(places: &Places, scope: Scope, only: Option<Part>) -> Result<Plan
         && !is_before(ADDS_TOOLS)
         && PluginFolder::open(places, scope).is_ok()
         && !doctor::keeps_out_plugin_folder(places, version);
-    let (launcher, mut entries) = match launcher(scope, &folder, !is_before(EXEC_FORM))? {
+    let (launcher, mut entries) = match launcher(scope, &folder)? {
         Launcher::Direct(folder) if combines => (Launcher::Combined(folder), combined_entries()),
         launcher => (launcher, all_entries()),
     };
     entries.retain(is_registered);
-    // These clients name a shell's output only at PostToolBatch, and load a project's plugin only in
-    // a trusted folder. So for them the newer events stay in the settings, and the output warns of it.
-    let needs_newer_events = scope != Scope::User && watches && is_before(HOOKS_MODULES);
     let (in_settings, in_plugin): (Vec<Entry>, Vec<Entry>) = entries
         .iter()
-        .partition(|entry| needs_newer_events || entry.is_safe_in_settings());
+        .partition(|entry| entry.is_safe_in_settings());
     let groups = launcher.settings_groups(&in_settings);
     let replaces = |entry: &Registered| match command::role(entry) {
         Some(role) => is_wanted(role.part()),
@@ -89,8 +83,7 @@ pub fn install(places: &Places, scope: Scope, only: Option<Part>) -> Result<Plan
     }
     // The project's copy of the plugin must name no path.
     if watches && !(scope == Scope::Local && shares_plugin(places, scope)) {
-        // A client with no modules reads none, so it gets the one that suits its next update.
-        let has_tool = !is_before(ADDS_TOOLS) || is_before(HOOKS_MODULES);
+        let has_tool = !is_before(ADDS_TOOLS);
         match PluginFolder::open(places, scope) {
             Ok(folder) => folder.update(&launcher.plugin_files(&in_plugin, has_tool), &mut plan)?,
             Err(why) => plan.note(format!(
@@ -136,7 +129,7 @@ fn shares_plugin(places: &Places, scope: Scope) -> bool {
 }
 
 /// A project names the executables by bare name, and the other scopes by their path in `folder`.
-fn launcher(scope: Scope, folder: &Path, has_exec_form: bool) -> Result<Launcher> {
+fn launcher(scope: Scope, folder: &Path) -> Result<Launcher> {
     if scope == Scope::Project {
         return Ok(Launcher::OnPath);
     }
@@ -148,7 +141,7 @@ fn launcher(scope: Scope, folder: &Path, has_exec_form: bool) -> Result<Launcher
     let folder = folder.trim_end_matches('/').to_owned();
     // A host's older client may read these settings too, and gives an exec form's path to a shell unquoted.
     // Windows may have no shell that runs a quoted path, so there the current client comes first.
-    if has_exec_form && (needs_no_quotes(&folder) || cfg!(windows)) {
+    if needs_no_quotes(&folder) || cfg!(windows) {
         Ok(Launcher::Direct(folder))
     } else {
         Ok(Launcher::InShell(folder))
@@ -172,10 +165,6 @@ fn note_what_client_lacks(version: Version, guards: bool, plan: &mut Plan) -> Re
         ensure!(guards, "{too_old}; update it first");
         plan.note(format!(
             "{too_old}, so only the guard is registered. Update it and run this again."
-        ));
-    } else if version < HOOKS_MODULES {
-        plan.note(format!(
-            "{client} has no hooks modules ({HOOKS_MODULES}), so triggers go in `description`."
         ));
     } else if version < ADDS_TOOLS {
         plan.note(format!(
@@ -203,7 +192,7 @@ fn note_replaced(old: &Registered, places: &Places, plan: &mut Plan) {
 fn note_what_others_need(launcher: &Launcher, watches: bool, plan: &mut Plan) {
     if watches {
         plan.note(format!(
-            "An SDK program brings its own client. One before {SKIPS_UNKNOWN_EVENTS} cannot run the watcher: \
+            "An SDK program brings its own client. One before {WATCHER} cannot run the watcher: \
              `tripline doctor --client PATH` checks it."
         ));
     }

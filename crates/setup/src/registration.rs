@@ -4,7 +4,8 @@ use std::env::consts::EXE_SUFFIX;
 
 use serde_json::{Map, Value, json};
 use tripline_protocol::client::{
-    BELL_FILE, COMBINED, EACH_CALL, HOLD_IN_PATH, LONG_TIMEOUT_SECONDS, NEWER_EVENTS,
+    BELL_FILE, COMBINED, EACH_CALL, KNOWS_GUARD_EVENTS, LONG_TIMEOUT_SECONDS, NEWER_EVENTS,
+    Version, WATCHER,
 };
 use tripline_protocol::text::EVENTS_HEADING;
 
@@ -121,9 +122,14 @@ impl Entry {
         !NEWER_EVENTS.contains(&self.event) && self.event != WAITER_ON_BELL.event
     }
 
-    /// An event that an old client does not know can make it ignore other hooks as well.
-    pub fn suits_old_clients(&self) -> bool {
-        self.role.part() == Part::Guard && !matches!(self.event, "SubagentStart" | "StopFailure")
+    /// Whether it is registered for this client. An event that one does not know can make it ignore other hooks.
+    pub fn suits(&self, client: Option<Version>) -> bool {
+        let least = match (self.role.part(), self.event) {
+            (Part::Watch, _) => WATCHER,
+            (Part::Guard, "SubagentStart" | "StopFailure") => KNOWS_GUARD_EVENTS,
+            (Part::Guard, _) => return true,
+        };
+        client.is_none_or(|version| version >= least)
     }
 
     /// The matcher group for this entry. `program` is the start of the shell command.
@@ -187,7 +193,7 @@ pub(crate) fn needs_no_quotes(text: &str) -> bool {
 pub(crate) enum Launcher {
     /// By bare name, for a project: a teammate keeps them elsewhere, or has none.
     OnPath,
-    /// From this folder, in the exec form.
+    /// From this folder, the watcher in the exec form.
     Direct(String),
     /// The same, for [`combined_entries`].
     Combined(String),
@@ -207,19 +213,15 @@ impl Launcher {
 
     fn group(&self, entry: &Entry) -> Value {
         let part = entry.role.part();
-        let marked = |folder| format!("{folder}{HOLD_IN_PATH}{}{EXE_SUFFIX}", part.program());
+        let program = self.program(part);
+        // A host's old client drops `args`, and the guard must hold there too. Windows is slow to start a shell.
+        let needs_shell = part == Part::Guard && !cfg!(windows);
         match self {
             Self::OnPath => entry.group_if_on_path(MISSING_IN_PROJECT),
-            Self::Direct(folder) | Self::Combined(folder) if entry.role == Role::Hold => {
-                entry.exec_group(&marked(folder))
-            }
-            Self::Combined(folder) if entry.role == Role::Sync => entry.group_around(
-                json!({"type": "command", "command": marked(folder), "args": [COMBINED]}),
-            ),
-            Self::Direct(_) | Self::Combined(_) => entry.exec_group(&self.program(part)),
-            Self::InShell(_) => {
-                entry.group(&shlex::try_quote(&self.program(part)).expect("a path holds no NUL"))
-            }
+            Self::Combined(_) if entry.role == Role::Sync => entry
+                .group_around(json!({"type": "command", "command": program, "args": [COMBINED]})),
+            Self::Direct(_) | Self::Combined(_) if !needs_shell => entry.exec_group(&program),
+            _ => entry.group(&shlex::try_quote(&program).expect("a path holds no NUL")),
         }
     }
 

@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use tripline_protocol::client::{COMBINED, EACH_CALL};
+use tripline_protocol::client::{COMBINED, EACH_CALL, WATCHER};
 use tripline_protocol::hook::Program;
 
-use crate::claude_code::{AfterWatcher, IsGuarded, combined, module, serve, sync, waiter};
+use crate::claude_code::{
+    AfterWatcher, IsGuarded, combined, module, outdated, serve, sync, waiter,
+};
 
 const HELP: &str = "\
 Watches background shells, and tells the agent when a trigger matches.
@@ -43,6 +45,13 @@ pub fn main(
         flags: &[COMBINED, EACH_CALL, "--wait", "--serve", "--ask"],
     };
     program.main(arguments, |hook, flag| {
+        if let Some(version) = hook
+            .environment
+            .client_version()
+            .filter(|&version| version < WATCHER)
+        {
+            return outdated::answer_old_client(&hook, version, after_watcher);
+        }
         match flag {
             None | Some(EACH_CALL) => sync::run(&hook, is_guarded, after_watcher),
             Some(COMBINED) => combined::run(&hook, is_guarded, after_watcher),

@@ -20,12 +20,14 @@ fn doctor(world: &World, flags: &[&str]) -> String {
 }
 
 #[test]
-fn a_current_client_gets_the_exec_form() {
+fn a_current_client_starts_the_watcher_with_no_shell() {
     let world = World::new();
     world.tripline(&["install"]);
     for hook in hooks_in(&world) {
-        assert!(hook["args"].is_array(), "{hook}");
-        assert!(Path::new(hook["command"].as_str().unwrap()).is_file());
+        let command = hook["command"].as_str().unwrap();
+        let is_direct = cfg!(windows) || command.ends_with("tripline-watch");
+        assert_eq!(hook["args"].is_array(), is_direct, "{hook}");
+        assert!(Path::new(command.trim_end_matches(" --hold")).is_file());
     }
 }
 
@@ -105,16 +107,6 @@ mod unix {
             settings,
             json!({"hooks": {"Stop": [{"hooks": [hook]}]}}).to_string(),
         );
-    }
-
-    #[test]
-    fn only_a_client_that_has_the_exec_form_gets_it() {
-        for (version, has_args) in [("2.1.138", false), ("2.1.139", true)] {
-            let world = World::new();
-            client(&world, "bin/claude", version);
-            world.tripline(&["install"]);
-            assert_eq!(hooks_in(&world)[0].get("args").is_some(), has_args);
-        }
     }
 
     #[test]

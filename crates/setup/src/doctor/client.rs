@@ -1,6 +1,6 @@
 //! The checks of the client: is it new enough, and will it read the settings?
 
-use tripline_protocol::client::{HOOKS_MODULES, SKIPS_UNKNOWN_EVENTS, WATCHER, voids_settings};
+use tripline_protocol::client::{SKIPS_UNKNOWN_EVENTS, WATCHER, voids_settings};
 
 use super::report::Report;
 use super::sources::Sources;
@@ -16,10 +16,6 @@ pub fn check(sources: &Sources, watches: bool, report: &mut Report) {
         if watches && version < WATCHER {
             let detail = format!("{client} is too old for the watcher, which needs {WATCHER}");
             report.fail("client", detail, UPDATE);
-        } else if watches && version < HOOKS_MODULES {
-            let detail =
-                format!("{client} has no hooks modules: no `triggers` parameter, and no abort");
-            report.warn("client", detail, UPDATE);
         } else {
             report.ok("client", client);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use tripline_protocol::client::HOOKS_MODULES;
+use tripline_protocol::client::WATCHER;
 
 use super::providers::{Kind, Provider};
 use super::report::Report;
@@ -44,7 +44,7 @@ pub fn check_providers(sources: &Sources, providers: &[Provider], report: &mut R
             .ours()
             .map(|(role, entry)| format!("{role:?} on {}", entry.event));
         let mut gives = BTreeSet::from_iter(hooks);
-        if provider.has_module() && sources.client_before(HOOKS_MODULES).is_none() {
+        if provider.has_module() && sources.client_before(WATCHER).is_none() {
             gives.insert("the module".to_owned());
         }
         match hooks_forbidden(sources, provider)

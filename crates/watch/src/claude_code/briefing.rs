@@ -3,7 +3,6 @@
 use std::fs;
 
 use anyhow::Result;
-use tripline_protocol::client::HOOKS_MODULES;
 use tripline_protocol::environment::Environment;
 use tripline_protocol::fault::{Blame, Cause};
 use tripline_protocol::hook::Hook;
@@ -53,7 +52,7 @@ pub fn lesson(hook: &Hook, is_guarded: IsGuarded) -> Option<String> {
 /// A module can first make itself known at a prompt, so where there may be one, the lesson waits for that.
 /// No prompt need follow a compaction.
 fn postpone_lesson(hook: &Hook) -> bool {
-    let may_have_module = hook.environment.client_version() >= Some(HOOKS_MODULES);
+    let may_have_module = hook.environment.client_version().is_some();
     may_have_module
         && &*hook.input.source != "compact"
         && hook

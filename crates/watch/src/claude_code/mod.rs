@@ -8,7 +8,7 @@ mod handed_on;
 mod keeping;
 mod launch;
 pub mod module;
-mod outdated;
+pub mod outdated;
 mod presence;
 mod question;
 mod reminders;
