@@ -85,11 +85,8 @@ fn a_timeout_shows_the_last_lines_of_a_short_and_a_long_log() {
             last_lines(&saved.with_bom(LOG)),
             json!(["E début 🚀", "Ċ 上", "E two", "last"])
         );
-        let mut long = saved.with_bom(&"é 🚀\r\n".repeat(5000));
-        long.extend(b"\n[exited with code 10]\n");
-        let mut expected = vec!["é 🚀"; 9];
-        expected.push("[exited with code 10]");
-        assert_eq!(last_lines(&long), json!(expected), "{saved:?}");
+        let long = saved.with_bom(&"é 🚀\r\n".repeat(5000));
+        assert_eq!(last_lines(&long), json!(vec!["é 🚀"; 10]), "{saved:?}");
     }
 }
 
@@ -106,24 +103,6 @@ fn a_shell_is_decoded_across_hooks_as_it_grows_by_odd_counts() {
         events.extend(world.end("b1").events());
         assert_eq!(matched(&events), ["E 🚀🚀!"], "{saved:?}");
         assert_eq!(events[0]["line"], 2);
-    }
-}
-
-#[test]
-fn the_exit_marker_is_a_line_of_its_own_in_every_encoding() {
-    for saved in ALL {
-        let world = World::new();
-        world.arm("b1", json!([{"pattern": "^E.*é$"}]));
-        let mut output = saved.with_bom("E é");
-        output.extend(b"\n[exited with code 10]\n");
-        output.extend(saved.bytes("from an orphan\r\n"));
-        world.append("b1", output);
-        let events = world.end("b1").events();
-        assert_eq!(matched(&events), ["E é"], "{saved:?}");
-        assert_eq!(
-            events[0]["context"],
-            json!(["[exited with code 10]", "from an orphan"])
-        );
     }
 }
 

@@ -91,6 +91,11 @@ pub fn exit_code_at_end(output: &Path) -> Option<i64> {
     split_off_marker(&open_regular(output).ok()?).ok()?.1
 }
 
+pub fn ends_in_marker(output: &Path) -> bool {
+    let is_split = |file: File| Ok(split_off_marker(&file)?.0 < file.metadata()?.len());
+    open_regular(output).and_then(is_split).unwrap_or(false)
+}
+
 /// The length before the client's marker, and the code in it. It is in UTF-8, whatever the shell wrote.
 fn split_off_marker(mut file: &File) -> io::Result<(u64, Option<i64>)> {
     let length = file.metadata()?.len();

@@ -3,7 +3,7 @@
 //! Three readers do the I/O, and feed a `scanner` with blocks of bytes: `tail` from a growing file, `live`
 //! from a pipe, and `prefilter` from a finished file. The scanner takes each block through these steps:
 //!
-//! 1. `encoding` and `clean` make it the text that a person would see.
+//! 1. `bom` and `clean` make it the text that a person would see.
 //! 2. `trigger_lines` finds the lines that each trigger matches, with the compiled `patterns`.
 //! 3. `armed` says which of them fire. `runs` passes every line on to the judge of runs, if there is one.
 //! 4. `window` holds each match until its `context` is complete, and then hands it to the caller's sink.
@@ -11,10 +11,10 @@
 //! `trace` and `frames` know stack traces. Like `clean`, they need nothing from outside this folder.
 
 pub mod armed;
+mod bom;
 mod byte_summary;
 pub mod clean;
 pub mod context;
-mod encoding;
 pub mod frames;
 pub mod judged_run;
 pub mod live;

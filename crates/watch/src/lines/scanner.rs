@@ -7,14 +7,14 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use memchr::memchr_iter;
+use memchr::{memchr_iter, memchr2, memrchr2};
 use serde::{Deserialize, Serialize};
 
 pub use super::armed::Sink;
 use super::armed::{Armed, Candidate, End, TriggerId};
+use super::bom::Encoding;
 use super::clean::{clean, clean_block};
 use super::context::{Hit, Match, Meaning, Screen, may_hold_trace};
-use super::encoding::{Encoding, without_bom};
 use super::patterns::{Block, Patterns};
 use super::runs::Runs;
 use super::text::{Ignored, Lines, Text, excerpt};
@@ -27,7 +27,7 @@ use crate::triggers::{Action, Trigger};
 
 /// The most bytes that one call to [`Scanner::scan`] takes. A longer line is matched in pieces.
 pub const BLOCK_BYTES: usize = 64 << 10;
-/// The pieces of a long line overlap by this much in UTF-8, so that a match across a cut is found.
+/// The pieces of a long line overlap by this much, so that a match across a cut is found.
 const OVERLAP_BYTES: usize = 1024;
 
 /// What a process keeps between scans, to save time: compiled patterns and working space.
@@ -93,7 +93,7 @@ impl Scanner {
             newlines,
             continued: is_in_line,
             begun: !start.is_empty(),
-            encoding: Encoding::of(start),
+            encoding: Encoding::of(start).0,
             ..Self::default()
         }
     }
@@ -207,27 +207,25 @@ impl Scanner {
         now: Moment,
         sink: &mut impl Sink,
     ) -> Result<usize> {
-        let encoding = self.encoding_of(bytes);
-        let complete = encoding.complete_lines_bytes(bytes);
-        if complete == 0 {
+        let (utf8, bom) = self.decode(bytes);
+        let Some(last_end) = memrchr2(b'\n', b'\r', &utf8) else {
             if bytes.len() < BLOCK_BYTES {
                 return Ok(0);
             }
-            self.feed(bytes, End::Cut, cache, now, sink)?;
-            return Ok(bytes.len() - OVERLAP_BYTES * encoding.unit_bytes());
-        }
-        let in_line = self.continued || self.triggers.iter().any(|armed| armed.fired > 0);
-        let first = if in_line {
-            encoding.first_line_bytes(bytes).unwrap_or(0)
-        } else {
-            0
+            self.feed(&utf8, End::Cut, cache, now, sink)?;
+            return Ok(bytes.len() - OVERLAP_BYTES);
         };
-        for lines in [&bytes[..first], &bytes[first..complete]] {
+        let in_line = self.continued || self.triggers.iter().any(|armed| armed.fired > 0);
+        let first = match memchr2(b'\n', b'\r', &utf8) {
+            Some(end) if in_line => end + 1,
+            _ => 0,
+        };
+        for lines in [&utf8[..first], &utf8[first..=last_end]] {
             if !lines.is_empty() {
                 self.feed(lines, End::Line, cache, now, sink)?;
             }
         }
-        Ok(complete)
+        Ok(bom + self.encoding.raw_length(&utf8[..=last_end]))
     }
 
     /// Counts lines that are known to hold no match, in place of scanning them. False if they are needed.
@@ -246,7 +244,8 @@ impl Scanner {
         sink: &mut impl Sink,
     ) -> Result<()> {
         if !unfinished.is_empty() {
-            self.feed(unfinished, End::Pause, cache, now, sink)?;
+            let (utf8, _) = self.decode(unfinished);
+            self.feed(&utf8, End::Pause, cache, now, sink)?;
         }
         self.close(sink);
         Ok(())
@@ -298,38 +297,31 @@ impl Scanner {
     }
 
     /// Whether the unfinished line shows anything.
-    pub fn has_text(&self, unfinished: &[u8]) -> bool {
-        let utf8 = self.to_utf8(unfinished);
+    pub fn has_text(&mut self, unfinished: &[u8]) -> bool {
+        let (utf8, _) = self.decode(unfinished);
         !clean(&utf8, &mut Vec::new()).trim().is_empty()
     }
 
-    /// The stream's encoding, given its first bytes that are not done with.
-    fn encoding_of(&self, next: &[u8]) -> Encoding {
-        if self.begun {
-            self.encoding
-        } else {
-            Encoding::of(next)
+    /// The stream's first bytes that are not done with, as UTF-8, and the length of a BOM among them.
+    fn decode<'a>(&mut self, next: &'a [u8]) -> (Cow<'a, [u8]>, usize) {
+        let mut bom = 0;
+        if !self.begun {
+            (self.encoding, bom) = Encoding::of(next);
         }
-    }
-
-    fn to_utf8<'a>(&self, next: &'a [u8]) -> Cow<'a, [u8]> {
-        let text = if self.begun { next } else { without_bom(next) };
-        self.encoding_of(next).to_utf8(text)
+        (self.encoding.to_utf8(&next[bom..]), bom)
     }
 
     fn feed(
         &mut self,
-        raw: &[u8],
+        utf8: &[u8],
         end: End,
         cache: &mut ScanCache,
         now: Moment,
         sink: &mut impl Sink,
     ) -> Result<()> {
-        let utf8 = self.to_utf8(raw);
-        self.encoding = self.encoding_of(raw);
         self.has_new_text = true;
         self.begun |= end != End::Pause;
-        let mut cleaned = clean_block(&utf8, &mut cache.scratch);
+        let mut cleaned = clean_block(utf8, &mut cache.scratch);
         // The marks show the cuts, and keep `^` and `$` from matching at them.
         if self.continued {
             cleaned.text.to_mut().insert(0, '…');
@@ -368,7 +360,7 @@ impl Scanner {
         self.start_or_end_judging();
         let ignored = self.build_trigger().map(|index| &findings.ignored[index]);
         if let Some(runs) = self.runs.as_mut().filter(|_| !self.is_judged_elsewhere) {
-            self.flood_bytes = self.flood_bytes.saturating_sub(raw.len() as u64);
+            self.flood_bytes = self.flood_bytes.saturating_sub(utf8.len() as u64);
             if self.flood_bytes > 0 && ignored.is_none() && !runs.is_rereading() {
                 runs.note_gap();
                 return Ok(());

@@ -12,9 +12,9 @@ use tripline_protocol::platform::{identity_of, identity_with};
 use tripline_protocol::state::digest;
 use tripline_protocol::text::clip;
 
+use super::bom::{Encoding, LONGEST_BOM_BYTES};
 use super::clean::clean;
 use super::context::LINE_CHARS;
-use super::encoding::{Encoding, LONGEST_BOM_BYTES, without_bom};
 use super::scanner::{BLOCK_BYTES, ScanCache, Scanner, Sink};
 use crate::clock::{Moment, earliest};
 use crate::durations::{LONGEST_CONTEXT_WAIT, MID_LINE_PAUSE, OUTPUT_PAUSE};
@@ -24,19 +24,19 @@ const FIRST_READ_BYTES: usize = 2 << 10;
 const COUNTED_BYTES: u64 = 64 << 20;
 /// Lines that differ only in a timestamp must give different fingerprints, so one covers many lines.
 const FINGERPRINT_BYTES: u64 = 4 << 10;
-/// The last lines are looked for in this many code units at the file's end.
-const END_UNITS: u64 = 16 << 10;
+/// The last lines are looked for in this many bytes at the file's end.
+const END_BYTES: u64 = 16 << 10;
 
 /// The end of a file, but nothing before byte `earliest`, as UTF-8.
 fn read_end(path: &Path, earliest: u64) -> io::Result<Vec<u8>> {
     let file = open_regular(path)?;
-    let encoding = Encoding::of(&read_range(&file, 0, LONGEST_BOM_BYTES)?);
-    let unit = encoding.unit_bytes() as u64;
+    let (encoding, bom) = Encoding::of(&read_range(&file, 0, LONGEST_BOM_BYTES)?);
     let length = file.metadata()?.len();
-    let start = ((length / unit).saturating_sub(END_UNITS) * unit).max(earliest.min(length));
-    let raw = read_range(&file, start, length - start)?;
-    let text = if start == 0 { without_bom(&raw) } else { &raw };
-    let mut text = encoding.to_utf8(text).into_owned();
+    let earliest = earliest.max(bom as u64);
+    let start = (length.saturating_sub(END_BYTES) / 2 * 2).max(earliest.min(length));
+    let mut text = encoding
+        .to_utf8(&read_range(&file, start, length - start)?)
+        .into_owned();
     if start > earliest {
         // The word that was cut may be the rest of a secret, which nothing would show to be one.
         let cut_word = text.iter().position(u8::is_ascii_whitespace);
@@ -45,12 +45,7 @@ fn read_end(path: &Path, earliest: u64) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
-/// The file's last lines that are not blank, cleaned. A file that cannot be read has none.
-pub fn last_lines(path: &Path, most: usize) -> Vec<String> {
-    last_lines_since(path, 0, most)
-}
-
-/// As [`last_lines`], of what follows this byte.
+/// The file's last lines after this byte that are not blank, cleaned. A file that cannot be read has none.
 pub fn last_lines_since(path: &Path, start: u64, most: usize) -> Vec<String> {
     let bytes = read_end(path, start).unwrap_or_default();
     let scratch = &mut Vec::new();
@@ -205,7 +200,7 @@ impl Tail {
     pub fn at_end(file: &File, now: Moment) -> io::Result<Self> {
         let stamp = Stamp::of(file)?;
         let start = read_range(file, 0, LONGEST_BOM_BYTES.min(stamp.length))?;
-        let unit = Encoding::of(&start).unit_bytes() as u64;
+        let unit = Encoding::of(&start).0.raw_length(b"\n") as u64;
         let last_unit = read_range(
             file,
             stamp.length.saturating_sub(unit),

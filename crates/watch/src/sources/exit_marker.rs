@@ -4,11 +4,9 @@
 //! shell whose end the client has reported is complete.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::thread::sleep;
 use std::time::Instant;
 
-use tripline_protocol::client::is_exit_marker;
 use tripline_protocol::platform::has_writer;
 
 use super::report::WatchId;
@@ -16,8 +14,8 @@ use super::set::Watches;
 use super::single::{Ending, Life, Watch};
 use super::source::Source;
 use crate::clock::Moment;
+use crate::digest::job::ends_in_marker;
 use crate::durations::{LAST_LINES_WITHIN, LEAST_INTERVAL, RECHECK, SHUTDOWN_WITHIN, STILL_FOR};
-use crate::lines::tail::last_lines;
 
 pub enum Finding {
     /// Its file ends in the marker at this size, and nothing has it open.
@@ -140,10 +138,6 @@ pub fn await_last_lines(mut watches: Vec<Watch>, is_stop: bool) -> Vec<Watch> {
         watches.retain(is_written_to);
     }
     watches
-}
-
-fn ends_in_marker(path: &Path) -> bool {
-    last_lines(path, 1).iter().any(|line| is_exit_marker(line))
 }
 
 /// Whether some process is known to have one of the watch's files open for writing. Call it unlocked.
