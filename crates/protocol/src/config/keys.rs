@@ -1,7 +1,5 @@
 //! The keys of `tripline.toml`, as a JSON Schema.
 
-use std::sync::LazyLock;
-
 use serde_json::{Value, json};
 
 use super::values::{DEFAULT_HOLD_SECONDS, DEFAULT_STOP_WAIT, FILE_NAME};
@@ -18,17 +16,6 @@ pub fn schema(trigger: Value) -> Value {
     schema["title"] = FILE_NAME.into();
     schema["definitions"]["trigger"] = trigger;
     schema
-}
-
-/// The problem with a key that is unknown, for each table. A file can hold thousands, so it is made once.
-pub(super) static UNKNOWN_AT_TOP: LazyLock<String> = LazyLock::new(|| unknown(&top()));
-pub(super) static UNKNOWN_IN_GUARD: LazyLock<String> = LazyLock::new(|| unknown(&guard()));
-pub(super) static UNKNOWN_IN_RULE: LazyLock<String> = LazyLock::new(|| unknown(&rule()));
-
-fn unknown(table: &Value) -> String {
-    let keys = table["properties"].as_object().into_iter().flatten();
-    let names = Vec::from_iter(keys.map(|(name, _)| name.as_str()));
-    format!("unknown key; expected one of {}", names.join(", "))
 }
 
 fn top() -> Value {

@@ -2,7 +2,6 @@
 
 mod keys;
 mod reader;
-mod repair;
 mod values;
 
 use std::fs;
@@ -134,12 +133,6 @@ mod tests {
                 "hold_seconds = -1",
                 "f:3: guard.hold_seconds: invalid value",
             ),
-            ("tip = \"open", "f:3: tip: "),
-            ("tip = bare", "f:3: tip: "),
-            ("stray words", "f:3: stray words: "),
-            ("env = [\n  \"a\",", "f:3: env: "),
-            ("markers = [\"again\"]", "f:3: markers: duplicate key"),
-            ("[gaurd\ntip = \"x\"", "f:3: [gaurd: "),
         ] {
             let config = parse(&CLEAN.replace("tip = \"\"", line));
             assert!(
@@ -212,18 +205,22 @@ mod tests {
     }
 
     #[test]
-    fn a_large_file_full_of_mistakes_is_refused_as_a_whole() {
-        let config = parse(&format!(
-            "{}{}",
-            CLEAN,
-            "stray words\nx = [\n".repeat(10_000)
-        ));
-        assert_eq!(
-            config.problems[0],
-            "f: too many mistakes for its size, so none of it is in force"
-        );
-        assert!(config.problems[1].starts_with("f:9: stray words: "));
-        assert_eq!(config.rules.len(), 0);
+    fn a_file_that_is_not_toml_is_refused_whole_with_its_line() {
+        for line in [
+            "tip = \"open",
+            "stray words",
+            "markers = []",
+            "[gaurd",
+            // The string's content must not become a key.
+            "tip = \"\"\" \\q\nhold_seconds = 1\n\"\"\"",
+        ] {
+            let config = parse(&CLEAN.replace("tip = \"\"", line));
+            assert!(
+                matches!(&config.problems[..], [one] if one.starts_with("f:3: not TOML")),
+                "{config:?}"
+            );
+            assert_eq!((config.guard, config.rules), Default::default());
+        }
     }
 
     #[test]
