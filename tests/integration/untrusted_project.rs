@@ -190,10 +190,10 @@ fn a_regex_that_is_dear_to_compile_is_reported_and_the_user_s_rules_hold() {
         "command = 'npm'\ntriggers = [{ pattern = 'mine' }]".into()
     }));
     world.config(&rules(500, |n| {
-        format!("command = '\\w{{70}}{n}'\ntriggers = [{{ pattern = 'x' }}]")
+        format!("command = '\\w{{7000}}{n}'\ntriggers = [{{ pattern = 'x' }}]")
     }));
     let told = world.hook("SessionStart", json!({})).field("systemMessage");
-    assert!(told.contains("tripline.toml:2: watch.command: the regex is too large"));
+    assert!(told.contains("tripline.toml:2: watch.command: bad regex"));
     assert!(told.contains("490 more problems"));
     assert!(
         launch(&world, "b1", "npm start")
@@ -218,15 +218,15 @@ fn rules_past_the_time_budget_are_reported() {
 #[test]
 fn the_triggers_that_rules_add_to_one_shell_are_bounded_together() {
     let world = World::new();
-    world.config(&rules(3, |n| {
+    world.config(&rules(60, |n| {
         format!("command = 'npm'\ntriggers = [{{ pattern = '{n}\\w{{25}}' }}]")
     }));
     let armed = launch(&world, "b1", "npm start");
-    assert!(armed.field("additionalContext").contains("/1\\w{25}/. "));
+    assert!(armed.field("additionalContext").contains("/0\\w{25}/"));
     assert!(
         armed
             .field("systemMessage")
-            .contains("tripline.toml:9: watch.triggers: not armed")
+            .contains("the rules take over 50 ms")
     );
 }
 

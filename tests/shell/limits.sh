@@ -67,7 +67,7 @@ test_many_costly_regexes_are_refused() {
     jq -nc '[range(64) as $t | {pattern: "a", ignore: [range(32) | "\\w{50}\($t)-\(.)"]}]' >list
     list_is_refused 'regexes are over the .*limit'
     local flags=() number
-    for number in {1..32}; do flags+=(--ignore "\\w{50}$number"); done
+    for number in {1..32}; do flags+=(--ignore "\\w{70}$number" -e "$number\\w{70}"); done
     expect 'exit code' "$(capped tripline scan /dev/null -e a "${flags[@]}")" 2
     grep -q 'regexes are over the .*limit' stderr
 }

@@ -29,12 +29,12 @@ pub const JOB_READING_TIME: Duration = Duration::from_millis(60);
 
 // What a pattern may cost
 
-/// The processor time that one pattern may take on one block, apart from compiling.
-pub const SEARCH_BUDGET: Duration = Duration::from_millis(30);
-/// The same for all the patterns together, compiling included. Each still gets `LEAST_BUDGET`.
-pub const BLOCK_BUDGET: Duration = Duration::from_millis(80);
-/// Each search gets at least this, however little of the block's budget is left.
-pub const LEAST_BUDGET: Duration = Duration::from_millis(4);
+/// A wide pattern that takes this much processor time on one block is removed.
+pub const SLOW_SEARCH: Duration = Duration::from_millis(30);
+/// The processor time for checking the regexes of one call.
+pub const CALL_CHECK_TIME: Duration = Duration::from_millis(300);
+/// The same for a config, for which an agent waits in many hooks.
+pub const CONFIG_CHECK_TIME: Duration = Duration::from_millis(50);
 
 // Judging runs
 

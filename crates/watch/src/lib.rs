@@ -4,7 +4,6 @@
 //! state, which rests in `store` between processes. `docs/map.md` follows one line the whole way.
 
 mod agent;
-mod budget;
 mod calls;
 mod claude_code;
 mod clock;

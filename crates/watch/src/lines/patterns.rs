@@ -1,37 +1,27 @@
-//! The compiled patterns of one process, within bounds on their memory and on the time of a search.
+//! The compiled patterns of one process.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use memchr::memmem;
 use tripline_protocol::platform::processor_time;
 
 use super::spaces::{self, Respaced};
-use crate::budget;
-use crate::durations::{BLOCK_BUDGET, LEAST_BUDGET, SEARCH_BUDGET};
-use crate::triggers::needle::Needle;
-use crate::triggers::outline::Outline;
-use crate::triggers::pattern::{Found, Pattern};
+use crate::durations::SLOW_SEARCH;
+use crate::triggers::Needle;
+use crate::triggers::pattern::{Found, Pattern, longest_fixed_text, width};
 
-/// Memory grows in step with the cost of compiling. Past this total, all regexes are dropped, and compiled
-/// again when needed.
-const MAX_TOTAL_COMPILE_COST: u64 = 400_000;
-/// Even the cheapest regex takes some 70 KB, so each counts as this much at least.
-const LEAST_COMPILE_COST: u64 = MAX_TOTAL_COMPILE_COST / 512;
-/// A regex with no more positions than this is fast on any text.
-const FEW_POSITIONS: u64 = 16;
-/// At worst a search takes a step for each position and byte. This many take a few milliseconds.
-const FEW_STEPS: u64 = 200_000;
-/// Compiling below this cost is not worth a thread.
-const CHEAP_COMPILE_COST: u64 = 2_000;
+/// Past this many, all are dropped, and compiled again when needed. Each takes 70 kB or more.
+const MAX_COMPILED: usize = 256;
+/// A regex that is no wider is fast on any text.
+const NARROW: u64 = 16;
 
 /// A cleaned block of lines, on its way through a watch's triggers.
 pub struct Block<'a> {
     pub text: &'a str,
     respaced: Vec<Respaced>,
-    budget_left: Duration,
+    /// A search cannot be interrupted. So after one that was too slow, no other wide regex is tried.
+    was_slow: bool,
 }
 
 impl<'a> Block<'a> {
@@ -44,123 +34,74 @@ impl<'a> Block<'a> {
         Self {
             text,
             respaced,
-            budget_left: BLOCK_BUDGET,
+            was_slow: false,
         }
     }
 
-    fn holds(&self, literal: &[u8]) -> bool {
-        let holds = |text: &str| memmem::find(text.as_bytes(), literal).is_some();
+    fn holds(&self, fixed: &str) -> bool {
+        let holds = |text: &str| memmem::find(text.as_bytes(), fixed.as_bytes()).is_some();
         holds(self.text) || self.respaced.iter().any(|line| holds(&line.text))
     }
 }
 
 struct Entry {
-    outline: Outline,
-    /// Compiled only once a block holds the outline's literal.
-    compiled: Option<Arc<Pattern>>,
+    /// Every match holds it, so nothing is compiled until a block does.
+    fixed_text: String,
+    is_wide: bool,
+    compiled: Option<Pattern>,
 }
 
 #[derive(Default)]
 pub struct Patterns {
     entries: HashMap<Needle, Entry>,
-    compiled_cost: u64,
-    /// An agent may be waiting for this process, so a slow search is given up.
-    has_budget: bool,
+    compiled: usize,
+    /// An agent may be waiting for this process.
+    gives_up_slow: bool,
 }
 
 impl Patterns {
-    pub fn with_budget() -> Self {
+    pub fn for_hooks() -> Self {
         Self {
-            has_budget: true,
+            gives_up_slow: true,
             ..Self::default()
         }
     }
 
-    /// The lines that match. `None` if the search was too slow.
+    /// The lines that match. `None` if the needle is too slow for this output.
     pub fn search(&mut self, needle: &Needle, block: &mut Block) -> Result<Option<Vec<Found>>> {
-        if self.compiled_cost >= MAX_TOTAL_COMPILE_COST {
-            self.drop_compiled();
+        if self.compiled >= MAX_COMPILED {
+            self.entries
+                .values_mut()
+                .for_each(|entry| entry.compiled = None);
+            self.compiled = 0;
         }
         if !self.entries.contains_key(needle) {
+            let syntax = needle.syntax()?;
             let entry = Entry {
-                outline: needle.outline()?,
+                fixed_text: longest_fixed_text(&syntax),
+                is_wide: self.gives_up_slow && width(&syntax) > NARROW,
                 compiled: None,
             };
             self.entries.insert(needle.clone(), entry);
         }
         let entry = self.entries.get_mut(needle).expect("it was inserted above");
-        let Outline {
-            literal,
-            positions,
-            compile_cost,
-        } = &entry.outline;
-        let compile_cost = if entry.compiled.is_some() {
-            0
-        } else {
-            *compile_cost
-        };
-        let steps = positions.saturating_mul(block.text.len() as u64);
-        let may_be_slow =
-            (*positions > FEW_POSITIONS && steps > FEW_STEPS) || compile_cost > CHEAP_COMPILE_COST;
-        if (entry.compiled.is_none() || may_be_slow) && !block.holds(literal) {
+        if (entry.compiled.is_none() || entry.is_wide) && !block.holds(&entry.fixed_text) {
             return Ok(Some(Vec::new()));
         }
-
-        let searched = if may_be_slow && self.has_budget {
-            search_within_budget(needle, entry.compiled.clone(), compile_cost, block)
-        } else {
-            Some(search(needle, entry.compiled.clone(), block))
-        };
-        let Some(searched) = searched else {
+        if entry.is_wide && block.was_slow {
             return Ok(None);
+        }
+        let pattern = match &mut entry.compiled {
+            Some(pattern) => pattern,
+            empty => {
+                self.compiled += 1;
+                empty.insert(needle.compile()?)
+            }
         };
-        let (pattern, lines) = searched?;
-        if entry.compiled.is_none() {
-            entry.compiled = Some(pattern);
-            self.compiled_cost += compile_cost.max(LEAST_COMPILE_COST);
-        }
-        Ok(Some(lines))
+        let started = entry.is_wide.then(processor_time);
+        let lines = spaces::find_lines(pattern, block.text, &block.respaced);
+        let is_slow = started.is_some_and(|started| processor_time() > started + SLOW_SEARCH);
+        block.was_slow |= is_slow;
+        Ok((!is_slow).then_some(lines))
     }
-
-    fn drop_compiled(&mut self) {
-        for entry in self.entries.values_mut() {
-            entry.compiled = None;
-        }
-        self.compiled_cost = 0;
-    }
-}
-
-/// The compiled needle, and the lines that it matches.
-type Searched = Result<(Arc<Pattern>, Vec<Found>)>;
-
-fn search(needle: &Needle, compiled: Option<Arc<Pattern>>, block: &Block) -> Searched {
-    let pattern = match compiled {
-        Some(pattern) => pattern,
-        None => Arc::new(needle.compile()?),
-    };
-    let lines = spaces::find_lines(&pattern, block.text, &block.respaced);
-    Ok((pattern, lines))
-}
-
-/// `None` if the search was given up.
-fn search_within_budget(
-    needle: &Needle,
-    compiled: Option<Arc<Pattern>>,
-    compile_cost: u64,
-    block: &mut Block,
-) -> Option<Searched> {
-    let wanted = SEARCH_BUDGET + Duration::from_micros(2 * compile_cost);
-    let allowed = wanted.min(block.budget_left).max(LEAST_BUDGET);
-    let needle = needle.clone();
-    let text = block.text.to_owned();
-    let started = processor_time();
-    let mut outcome = budget::run(allowed, move |sender| {
-        let _ = sender.send(search(
-            &needle,
-            compiled,
-            &Block::new(&text, text.is_ascii()),
-        ));
-    });
-    block.budget_left = block.budget_left.saturating_sub(processor_time() - started);
-    outcome.results.pop()
 }

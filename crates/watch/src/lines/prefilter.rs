@@ -16,6 +16,7 @@ use super::byte_summary::summarise;
 use super::scanner::{ScanCache, Scanner, Sink};
 use super::tail::scan_stream;
 use crate::clock::Moment;
+use crate::triggers::pattern::longest_fixed_text;
 
 const CHUNK_BYTES: u64 = 64 << 10;
 /// The first event waits for no more than this to be filtered.
@@ -78,7 +79,7 @@ fn finders(scanner: &Scanner) -> Result<Vec<Finder<'static>>> {
         else {
             return Ok(Vec::new());
         };
-        let literal = needle.outline()?.literal;
+        let literal = longest_fixed_text(&needle.syntax()?).into_bytes();
         // A space also matches other spaces, and what is not ASCII may stand for bad bytes.
         let pieces = literal.split(|byte| !byte.is_ascii_graphic());
         match pieces

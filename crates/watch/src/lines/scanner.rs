@@ -41,7 +41,7 @@ impl ScanCache {
     /// For a process that an agent may be waiting for. It gives up a pattern that is too slow.
     pub fn for_hooks() -> Self {
         Self {
-            patterns: Patterns::with_budget(),
+            patterns: Patterns::for_hooks(),
             scratch: Vec::new(),
         }
     }

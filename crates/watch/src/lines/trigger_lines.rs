@@ -6,8 +6,8 @@ use super::armed::Candidate;
 use super::context::Meaning;
 use super::patterns::{Block, Patterns};
 use super::text::Ignored;
+use crate::triggers::Needle;
 use crate::triggers::Trigger;
-use crate::triggers::needle::Needle;
 
 #[derive(Default)]
 pub struct TriggerLines {

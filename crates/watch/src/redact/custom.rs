@@ -2,19 +2,21 @@
 
 use std::cell::LazyCell;
 use std::ops::Range;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 use serde::{Deserialize, Serialize};
 use tripline_protocol::config::{Origin, RedactConfig};
 
 use super::looks::CLIP;
-use crate::triggers::rules::{check_line_regex, regex_cost};
+use crate::durations::CONFIG_CHECK_TIME;
+use crate::triggers::limits::{Checker, Depth};
+use crate::triggers::pattern::longest_fixed_text;
 
-/// What one file's regexes may cost to compile together, in about microseconds.
-const USER_COST: u64 = 20_000;
-const PROJECT_COST: u64 = 3000;
+/// A project's regex is compiled at every prompt, so it must be small: some ten copies of `\w`.
+const MAX_PROJECT_COMPILED_BYTES: usize = 512 << 10;
 /// A project's regex hides single words that hold a fixed text, so it cannot blank out the output.
 const LEAST_LITERAL_BYTES: usize = 3;
 /// Without such a text, a shorter start of a match could be any word.
@@ -96,12 +98,22 @@ pub struct Checked {
 
 pub fn check(config: &RedactConfig) -> Checked {
     let mut checked = Checked::default();
-    for (regexes, origin, mut allowance) in [
-        (&config.regexes, Origin::User, USER_COST),
-        (&config.project_regexes, Origin::Project, PROJECT_COST),
+    for (regexes, origin) in [
+        (&config.regexes, Origin::User),
+        (&config.project_regexes, Origin::Project),
     ] {
+        // No limit of time may drop a regex of the user's.
+        let time = if origin == Origin::User {
+            Duration::MAX / 2
+        } else {
+            CONFIG_CHECK_TIME
+        };
+        let mut checker = Checker::new(Depth::Syntax, time);
         for regex in regexes {
-            match check_one(&regex.value, origin, &mut allowance) {
+            match checker
+                .regex(&regex.value)
+                .and_then(|()| check_one(&regex.value, origin))
+            {
                 Ok(custom) => checked.accepted.push(custom),
                 Err(error) => checked.problems.push(format!("{}: {error}", regex.place)),
             }
@@ -110,48 +122,31 @@ pub fn check(config: &RedactConfig) -> Checked {
     checked
 }
 
-/// Takes the regex's cost from the `allowance`, even if it is then refused: parsing costs too.
-fn check_one(regex: &str, origin: Origin, allowance: &mut u64) -> Result<Custom> {
-    let cost = regex_cost(regex)?;
-    ensure!(
-        cost <= *allowance,
-        "not used, because this file's regexes are too large together; repeat less, or write [a-z0-9_] for \\w"
-    );
-    *allowance -= cost;
-    check_line_regex(regex)?;
+fn check_one(regex: &str, origin: Origin) -> Result<Custom> {
     let syntax = regex_syntax::parse(regex)?;
     ensure!(
         syntax.properties().minimum_len() != Some(0),
         "the regex matches an empty text, so it describes no secret"
     );
-    let literal = required_literal(&syntax);
+    let literal = longest_fixed_text(&syntax);
+    let mut builder = RegexBuilder::new(regex);
     if origin == Origin::Project {
         ensure!(
             literal.len() >= LEAST_LITERAL_BYTES && !can_leave_word(&syntax),
             "a project's regex must hold a fixed text of {LEAST_LITERAL_BYTES} characters, \
              and match no space or double quote, as in acme_[a-z0-9]+"
         );
+        builder.size_limit(MAX_PROJECT_COMPILED_BYTES);
     }
+    ensure!(
+        builder.build().is_ok(),
+        r"the regex is too large; repeat less, or write [a-z0-9_] for \w"
+    );
     Ok(Custom {
         regex: regex.to_owned(),
         literal,
         origin,
     })
-}
-
-/// The longest text that is plainly part of every match.
-fn required_literal(syntax: &Hir) -> String {
-    match syntax.kind() {
-        HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).into_owned(),
-        HirKind::Capture(group) => required_literal(&group.sub),
-        HirKind::Repetition(repeated) if repeated.min > 0 => required_literal(&repeated.sub),
-        HirKind::Concat(parts) => parts
-            .iter()
-            .map(required_literal)
-            .max_by_key(String::len)
-            .unwrap_or_default(),
-        _ => String::new(),
-    }
 }
 
 /// Whether a match could hold one of the [`WORD_ENDS`].

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::check::{Checker, Purpose};
 use super::definition::{MAX_TRIGGERS, Trigger};
+use super::limits::{Checker, Depth};
 use super::presets::Presets;
 pub use super::rules::{add_standing, config_problems};
+use crate::durations::CALL_CHECK_TIME;
 
 const KEYWORD: &str = "triggers";
 /// Parsed JSON takes up to a hundred times the memory of its text.
@@ -42,7 +43,7 @@ pub fn without_declaration(description: &str) -> &str {
 
 /// Checks a declaration, regexes included.
 pub fn parse(declaration: &str, presets: &Presets) -> Result<Vec<Trigger>> {
-    parse_each(declaration, presets, Purpose::Call)
+    parse_each(declaration, presets, Depth::Compile)
 }
 
 /// [`parse`] for a declaration that has passed it before.
@@ -50,10 +51,10 @@ pub(crate) fn parse_without_compiling(
     declaration: &str,
     presets: &Presets,
 ) -> Result<Vec<Trigger>> {
-    parse_each(declaration, presets, Purpose::CallAgain)
+    parse_each(declaration, presets, Depth::Syntax)
 }
 
-fn parse_each(declaration: &str, presets: &Presets, purpose: Purpose) -> Result<Vec<Trigger>> {
+fn parse_each(declaration: &str, presets: &Presets, depth: Depth) -> Result<Vec<Trigger>> {
     ensure!(
         declaration.len() <= MAX_DECLARATION_BYTES,
         "the triggers are over the limit of {} KiB; a shell takes at most {MAX_TRIGGERS}",
@@ -75,7 +76,7 @@ fn parse_each(declaration: &str, presets: &Presets, purpose: Purpose) -> Result<
         "a shell takes at most {MAX_TRIGGERS} triggers, not {}",
         list.len()
     );
-    let mut checker = Checker::new(purpose);
+    let mut checker = Checker::new(depth, CALL_CHECK_TIME);
     let check = |(index, value)| {
         checker
             .trigger(value, presets)
@@ -86,7 +87,7 @@ fn parse_each(declaration: &str, presets: &Presets, purpose: Purpose) -> Result<
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+
     use tripline_protocol::config::Config;
 
     use super::*;
@@ -170,17 +171,6 @@ mod tests {
             let error = format!("{:#}", declared(&format!("x triggers={list}")).unwrap_err());
             assert!(error.contains(cause), "{error}");
         }
-    }
-
-    #[test]
-    fn a_regex_that_triggers_share_counts_once_against_the_limit() {
-        let list = |ignore: fn(usize) -> String| {
-            let triggers = (0..64).map(|n| json!({"pattern": "a", "ignore": ignore(n)}));
-            parse_without_compiling(&Value::from_iter(triggers).to_string(), &Presets::default())
-        };
-        assert_eq!(list(|_| r"\w{50}".to_owned()).unwrap().len(), 64);
-        let error = list(|n| format!(r"\w{{50}}{n}")).unwrap_err();
-        assert!(format!("{error:#}").contains("over the size limit"));
     }
 
     #[test]

@@ -7,10 +7,10 @@ use tripline_protocol::config::Origin;
 use tripline_protocol::text::clip;
 
 use super::action::Action;
-use super::needle::Needle;
-use super::pattern::Pattern;
+use super::pattern::{self, Pattern};
 use super::presets::{self, Presets};
 use super::schema::{self, FIELDS};
+use regex_syntax::hir::Hir;
 
 pub const MAX_TRIGGERS: usize = 64;
 pub const MAX_CONTEXT: usize = 200;
@@ -115,13 +115,38 @@ pub struct Trigger {
     pub wait: bool,
 }
 
+/// One thing that lines are searched for: a trigger's condition, its `clears`, or one of its `ignore`s.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Needle {
+    Regex(String),
+    /// The name of a built-in preset.
+    Preset(String),
+}
+
+impl Needle {
+    /// A preset's is not worth parsing: it is fast, and has no fixed text.
+    pub fn syntax(&self) -> Result<Hir> {
+        match self {
+            Self::Regex(regex) => pattern::parse(regex),
+            Self::Preset(_) => Ok(Hir::empty()),
+        }
+    }
+
+    pub fn compile(&self) -> Result<Pattern> {
+        match self {
+            Self::Regex(regex) => Pattern::new(regex),
+            Self::Preset(name) => presets::built_in(name),
+        }
+    }
+}
+
 /// Keeps the fields that most triggers lack out of the state file.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 impl Trigger {
-    /// Checks one declared trigger, all but its regexes: see [`Trigger::checked`].
+    /// Checks one declared trigger, all but its regexes: see [`Trigger::all_checked`].
     pub fn from_json(value: &Value, presets: &Presets) -> Result<Self> {
         let fields = value
             .as_object()
@@ -274,11 +299,6 @@ impl Trigger {
         }
     }
 
-    /// The compiled pattern. `silence` and the `build` preset have none.
-    pub fn compile(&self) -> Result<Option<Pattern>> {
-        self.needle().as_ref().map(Needle::compile).transpose()
-    }
-
     #[must_use]
     pub fn without_context(self) -> Self {
         Self {
@@ -286,11 +306,6 @@ impl Trigger {
             before: 0,
             ..self
         }
-    }
-
-    /// Equal for triggers whose compiled pattern is the same.
-    pub fn pattern_key(&self) -> String {
-        format!("{:?}{:?}", self.condition, self.custom_preset)
     }
 }
 

@@ -2,25 +2,24 @@
 
 mod action;
 pub mod buffering;
-mod check;
 pub(crate) mod command;
-mod cost;
 pub mod declare;
 mod definition;
-pub(crate) mod needle;
-pub(crate) mod outline;
+pub(crate) mod limits;
 pub mod pattern;
 pub mod presets;
 pub(crate) mod rules;
 pub mod schema;
 
 pub use self::action::Action;
-pub(crate) use self::definition::is_default;
 pub use self::definition::{
     Condition, DEFAULT_CONTEXT, MAX_CONTEXT, MAX_IGNORES, MAX_TRIGGERS, Seconds, Trigger,
 };
+pub(crate) use self::definition::{Needle, is_default};
 
 #[cfg(test)]
 pub(crate) fn trigger(value: serde_json::Value) -> Trigger {
-    Trigger::checked(&value, &presets::Presets::default()).unwrap()
+    Trigger::all_checked(&[value], &presets::Presets::default())
+        .unwrap()
+        .remove(0)
 }

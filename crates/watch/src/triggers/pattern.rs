@@ -11,6 +11,10 @@ use tripline_protocol::text::clip;
 
 pub const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_COMPILED_BYTES: usize = 4 << 20;
+/// A search may take a step for each byte of text and each unit of [`width`].
+pub const MAX_WIDTH: u64 = 2_048;
+/// Ignoring case visits every character of a class, which for a large one takes milliseconds.
+const MAX_CASELESS_CLASSES: usize = 32;
 /// Bounds the memory that each regex may spend on its search cache.
 const CACHE_BYTES: usize = 512 << 10;
 
@@ -104,7 +108,8 @@ impl Pattern {
     }
 }
 
-pub(super) fn check_length(source: &str) -> Result<()> {
+/// Checks a regex without compiling it.
+pub fn parse(source: &str) -> Result<Hir> {
     ensure!(
         !source.is_empty(),
         "the pattern is empty; `.` matches every line"
@@ -113,12 +118,17 @@ pub(super) fn check_length(source: &str) -> Result<()> {
         source.len() <= MAX_PATTERN_BYTES,
         "the pattern is over {MAX_PATTERN_BYTES} bytes"
     );
-    Ok(())
-}
-
-/// Checks a regex without compiling it.
-pub(super) fn parse(source: &str) -> Result<Hir> {
-    check_length(source)?;
+    let classes = ["[", r"\p", r"\P"].map(|start| source.matches(start).count());
+    let ignores_case = source.split("(?").skip(1).any(|rest| {
+        let mut flags = rest.chars().take_while(char::is_ascii_alphabetic);
+        flags.any(|flag| flag == 'i')
+    });
+    if ignores_case && classes.iter().sum::<usize>() > MAX_CASELESS_CLASSES {
+        let cause = format!(
+            "it ignores case, and is over the limit of {MAX_CASELESS_CLASSES} classes for that"
+        );
+        return Err(bad_regex(source, cause));
+    }
     // `"\b"` in JSON or TOML is a backspace, which no cleaned line holds.
     if let Some(control) = source
         .chars()
@@ -129,15 +139,56 @@ pub(super) fn parse(source: &str) -> Result<Hir> {
         return Err(bad_regex(source, cause));
     }
     let mut parser = ParserBuilder::new().multi_line(true).crlf(true).build();
-    parser.parse(source).map_err(|error| match error {
+    let syntax = parser.parse(source).map_err(|error| match error {
         regex_syntax::Error::Parse(error) => bad_regex(source, error.kind()),
         regex_syntax::Error::Translate(error) => bad_regex(source, error.kind()),
         error => bad_regex(source, error),
-    })
+    })?;
+    if width(&syntax) > MAX_WIDTH {
+        let cause =
+            format!("with its repeats written out, it is over the size limit of {MAX_WIDTH} parts");
+        return Err(bad_regex(source, cause));
+    }
+    Ok(syntax)
+}
+
+/// How many texts and classes the regex has, once its counted repeats are written out.
+pub fn width(syntax: &Hir) -> u64 {
+    let inner = syntax
+        .kind()
+        .subs()
+        .iter()
+        .map(width)
+        .fold(0, u64::saturating_add);
+    match syntax.kind() {
+        HirKind::Literal(_) | HirKind::Class(_) => 1,
+        HirKind::Repetition(repeated) => {
+            inner.saturating_mul(repeated.max.unwrap_or(repeated.min).max(1).into())
+        }
+        _ => inner,
+    }
+}
+
+/// Texts that every match holds.
+pub fn fixed_texts(syntax: &Hir) -> Vec<&str> {
+    match syntax.kind() {
+        HirKind::Literal(literal) => Vec::from_iter(str::from_utf8(&literal.0)),
+        HirKind::Alternation(_) => Vec::new(),
+        HirKind::Repetition(repeated) if repeated.min == 0 => Vec::new(),
+        other => other.subs().iter().flat_map(fixed_texts).collect(),
+    }
+}
+
+/// It may be empty.
+pub fn longest_fixed_text(syntax: &Hir) -> String {
+    let longest = fixed_texts(syntax)
+        .into_iter()
+        .max_by_key(|text| text.len());
+    longest.unwrap_or_default().to_owned()
 }
 
 /// As [`parse`], for a regex that is tried on single lines.
-pub(super) fn check_for_lines(source: &str) -> Result<()> {
+pub fn check_for_lines(source: &str) -> Result<()> {
     if needs_line_end(&parse(source)?) {
         let cause = "it needs a line end, and is tried on each line without its end; use `$`";
         return Err(bad_regex(source, cause));

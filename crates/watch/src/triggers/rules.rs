@@ -1,23 +1,15 @@
 //! Standing rules: the triggers that the config adds to a command, within limits on what that may cost.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use tripline_protocol::config::{Config, FILE_NAME, Origin, first_problems};
 
 use super::action::Action;
-use super::check::{Checker, MAX_CONFIG_COST, Purpose, check_config_cost};
-pub(crate) use super::check::{check_line_regex, regex_cost};
-use super::cost::compile_cost;
 use super::definition::{MAX_TRIGGERS, Trigger};
-use super::outline::may_match;
-use super::pattern::{self, Pattern};
+use super::limits::{Checker, Depth};
+use super::pattern::{self, Pattern, fixed_texts};
 use super::presets::Presets;
-use crate::budget;
-
-/// [`may_match`] reads the command once for each part of a regex. Up to this length that needs no thread.
-const SHORT_COMMAND_BYTES: usize = 2 << 10;
+use crate::durations::CONFIG_CHECK_TIME;
 
 /// The triggers that standing rules add to this command, after its declared ones. A trigger that the
 /// call declared itself is not added again. What is wrong in a rule goes to `problems`.
@@ -27,8 +19,7 @@ pub fn add_standing(
     config: &Config,
     problems: &mut Vec<String>,
 ) {
-    let mut checker = Checker::new(Purpose::Config);
-    let mut cost = 0;
+    let mut checker = Checker::new(Depth::Compile, CONFIG_CHECK_TIME);
     let found = examine(
         config,
         Some(command.trim_start()),
@@ -44,12 +35,6 @@ pub fn add_standing(
                 triggers.len() < MAX_TRIGGERS,
                 "a shell takes at most {MAX_TRIGGERS} triggers"
             );
-            let added: u64 = trigger.regexes().map(|regex| compile_cost(regex)).sum();
-            ensure!(
-                cost + added <= MAX_CONFIG_COST,
-                "not armed, because the rules' regexes for one shell are too large together"
-            );
-            cost += added;
             triggers.push(trigger);
             Ok(())
         },
@@ -59,10 +44,10 @@ pub fn add_standing(
 
 /// Everything that is wrong in the config's rules and presets.
 pub fn config_problems(config: &Config) -> Vec<String> {
-    let mut checker = Checker::new(Purpose::Config);
+    let mut checker = Checker::new(Depth::Syntax, CONFIG_CHECK_TIME);
     let mut problems = examine(config, None, &mut checker, |_| Ok(()));
     for preset in config.presets.values() {
-        if checker.time_left().is_zero() {
+        if checker.is_out_of_time() {
             problems.insert(
                 0,
                 format!("{FILE_NAME}: there was no time to check all the presets"),
@@ -88,14 +73,14 @@ fn examine(
     let mut problems = Vec::new();
     for rule in &config.rules {
         let place = &rule.command.place;
-        match applies(&rule.command.value, command, checker.time_left()) {
+        match applies(&rule.command.value, command) {
             Ok(true) => {
                 for declared in &rule.triggers {
                     let checked = check(&declared.value, rule.origin, &presets, checker);
                     if let Err(error) = checked.and_then(&mut take) {
                         problems.push(format!("{}: {error:#}", declared.place));
                     }
-                    if checker.time_left().is_zero() {
+                    if checker.is_out_of_time() {
                         break;
                     }
                 }
@@ -103,8 +88,8 @@ fn examine(
             Ok(false) => {}
             Err(error) => problems.push(format!("{place}: {error}")),
         }
-        if checker.time_left().is_zero() {
-            let ms = checker.time_limit().as_millis();
+        if checker.is_out_of_time() {
+            let ms = checker.time_limit.as_millis();
             let problem = format!(
                 "{place}: the rules take over {ms} ms, so those from here on may not be in force"
             );
@@ -131,20 +116,15 @@ fn check(
     Ok(Trigger { origin, ..trigger })
 }
 
-/// Whether a rule's regex matches the command in the time that is left. With no command, any valid one does.
-fn applies(regex: &str, command: Option<&str>, time_left: Duration) -> Result<bool> {
-    check_config_cost(regex)?;
+/// Whether a rule's regex matches the command. With no command, any valid one does.
+fn applies(regex: &str, command: Option<&str>) -> Result<bool> {
     let syntax = pattern::parse(regex)?;
     let Some(command) = command else {
         return Ok(true);
     };
     // Nearly every rule names a word that this command lacks, and then nothing need be compiled.
-    if command.len() <= SHORT_COMMAND_BYTES && !may_match(&syntax, command) {
-        return Ok(false);
-    }
-    let (regex, command) = (regex.to_owned(), command.to_owned());
-    let matches =
-        move || Ok(may_match(&syntax, &command) && Pattern::new(&regex)?.is_match(&command));
-    let mut tried = budget::run(time_left, move |sender| drop(sender.send(matches())));
-    tried.results.pop().unwrap_or(Ok(false))
+    let may_match = fixed_texts(&syntax)
+        .iter()
+        .all(|text| command.contains(text));
+    Ok(may_match && Pattern::new(regex)?.is_match(command))
 }
