@@ -212,10 +212,10 @@ pub enum Command {
         /// The preset to show
         name: Option<String>,
     },
-    /// Suggest standing rules for this project's dev server and watchers
+    /// Print a short starter config
     #[command(after_help = "Example:\n  tripline init --write")]
     Init {
-        /// Add them to the project's .claude/tripline.toml, and keep what is there
+        /// Save it as the project's .claude/tripline.toml, if there is none
         #[arg(long)]
         write: bool,
     },

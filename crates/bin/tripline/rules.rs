@@ -24,7 +24,7 @@ pub fn run(words: &[String]) -> Result<bool> {
     if config.rules.is_empty() {
         let file = Places::here()?.folder(Scope::Project)?.join(FILE_NAME);
         say(&format!(
-            "No standing rules. `tripline init` suggests some for {}.",
+            "No standing rules. `tripline init` shows how to write one in {}.",
             file.display()
         ))?;
     }

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tripline_protocol::environment::Environment;
@@ -121,15 +121,4 @@ pub(crate) fn read_notes<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> 
 pub(crate) fn damaged(path: &Path) -> String {
     let path = path.display();
     format!("{path} is damaged; delete it to go on without it")
-}
-
-pub(crate) fn read_small(path: &Path, most_bytes: u64) -> Result<Option<String>> {
-    let size = path.metadata().map_or(0, |metadata| metadata.len());
-    ensure!(
-        size <= most_bytes,
-        "{} is larger than {} KiB",
-        path.display(),
-        most_bytes >> 10
-    );
-    read_if_present(path)
 }
