@@ -36,7 +36,7 @@ pub enum Need {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
+pub(crate) enum Refusal {
     Workflow,
     BackgroundAgent,
     RemoteAgent,
@@ -47,7 +47,7 @@ pub enum Refusal {
 
 /// Who started a background shell. That decides what becomes of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ShellOwner {
+pub(crate) enum ShellOwner {
     /// The shell dies with the turn.
     Main,
     /// The shell dies with the agent's answer.

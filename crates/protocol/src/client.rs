@@ -11,7 +11,7 @@ pub struct Version(pub u32, pub u32, pub u32);
 /// Before this, one unknown hook event voids a whole settings file, deny rules included.
 pub const SKIPS_UNKNOWN_EVENTS: Version = Version(2, 1, 101);
 /// From here on, the client knows the StopFailure event.
-pub const STOP_FAILURE: Version = Version(2, 1, 78);
+pub(crate) const STOP_FAILURE: Version = Version(2, 1, 78);
 /// The events that we use and that 2.1.0 does not know.
 pub const NEWER_EVENTS: [&str; 2] = ["PostToolBatch", "StopFailure"];
 /// From here on, a hook with `args` is started with no shell. Before, `args` is dropped and a shell runs `command`.
@@ -28,9 +28,9 @@ pub const KNOWS_GUARD_EVENTS: Version = Version(2, 1, 197);
 /// The oldest client that the watcher works with, which is the first with hooks modules.
 pub const WATCHER: Version = Version(2, 1, 287);
 /// From here on, an Agent call without `run_in_background` runs in the background.
-pub const BACKGROUND_BY_DEFAULT: Version = Version(2, 1, 198);
+pub(crate) const BACKGROUND_BY_DEFAULT: Version = Version(2, 1, 198);
 /// From here on, the interactive client backgrounds every agent and hides the field from hooks.
-pub const INTERACTIVE_ALWAYS_BACKGROUND: Version = Version(2, 1, 232);
+pub(crate) const INTERACTIVE_ALWAYS_BACKGROUND: Version = Version(2, 1, 232);
 /// This client also reads the local settings at the repository's root; 2.1.197 does not.
 pub const REPOSITORY_SETTINGS: Version = Version(2, 1, 232);
 /// From here on at the latest, a hooks module can add a tool. 2.1.287 refuses a module that tries.
@@ -93,7 +93,7 @@ impl Version {
     }
 
     /// Reads a hook's `AI_AGENT`, such as `claude-code_2-1-358_harness`.
-    pub fn from_ai_agent(value: &str) -> Option<Self> {
+    pub(crate) fn from_ai_agent(value: &str) -> Option<Self> {
         Self::parse(value.strip_prefix("claude-code_")?)
     }
 }

@@ -14,7 +14,7 @@ use crate::cause::{Blame, Cause};
 use crate::text::Text;
 
 /// The largest hook input that is read.
-pub const MAX_INPUT_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_INPUT_BYTES: u64 = 64 << 20;
 /// The most calls or tasks in one input. An entry of three bytes takes a hundred once it is read.
 const MAX_ENTRIES: usize = 10_000;
 /// Ids, names and paths are copied into file names, state and messages, some once for each task.

@@ -60,7 +60,7 @@ impl ProjectVariables {
     }
 
     /// The environment with the user's own home and Claude folder.
-    pub fn undo_in(&self, environment: &Environment) -> Environment {
+    pub(crate) fn undo_in(&self, environment: &Environment) -> Environment {
         let mut own = environment.clone();
         for name in HOME_VARIABLES.into_iter().filter(|name| self.sets(name)) {
             own.set(name, starting_value(environment, name));

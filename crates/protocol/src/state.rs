@@ -226,7 +226,7 @@ impl ClientDir {
     }
 
     /// Ends this client's session, and keeps its state for [`StateDir::left_for`] that other one.
-    pub fn leave_for(&self, session_id: &str) -> Result<()> {
+    pub(crate) fn leave_for(&self, session_id: &str) -> Result<()> {
         if !ownership::is_ours(&self.path) {
             return Ok(());
         }

@@ -4,8 +4,7 @@ use std::env::consts::EXE_SUFFIX;
 
 use serde_json::{Map, Value, json};
 use tripline_protocol::client::{
-    BELL_FILE, COMBINED, EACH_CALL, KNOWS_GUARD_EVENTS, LONG_TIMEOUT_SECONDS, NEWER_EVENTS,
-    Version, WATCHER,
+    BELL_FILE, COMBINED, KNOWS_GUARD_EVENTS, LONG_TIMEOUT_SECONDS, NEWER_EVENTS, Version, WATCHER,
 };
 use tripline_protocol::text::EVENTS_HEADING;
 
@@ -51,7 +50,7 @@ const HELD_BESIDE_SHELLS: &str = "Task|Agent|Workflow|Skill|SendMessage|TaskStop
 const WATCH_CHANGING: &str = "Bash|PowerShell|WatchOutput|TaskStop|KillShell";
 const ARMING: &str = "Bash|PowerShell|WatchOutput";
 
-pub const ENTRIES: [Entry; 20] = [
+pub(crate) const ENTRIES: [Entry; 20] = [
     entry("SessionStart", Role::Sync, None, false),
     entry("UserPromptSubmit", Role::Hold, None, false),
     entry("UserPromptSubmit", Role::Sync, None, false),
@@ -118,7 +117,7 @@ const GUARD_AT_START: Entry = entry("SessionStart", Role::Hold, None, false);
 
 impl Entry {
     /// Whether every 2.1 client knows the event. The others go in the plugin, which old clients do not load.
-    pub fn is_safe_in_settings(&self) -> bool {
+    pub(crate) fn is_safe_in_settings(&self) -> bool {
         !NEWER_EVENTS.contains(&self.event) && self.event != WAITER_ON_BELL.event
     }
 
@@ -226,7 +225,7 @@ impl Launcher {
     }
 
     /// The groups that register `entries` in a settings file, each with its event.
-    pub fn settings_groups(&self, entries: &[Entry]) -> Vec<(&'static str, Value)> {
+    pub(crate) fn settings_groups(&self, entries: &[Entry]) -> Vec<(&'static str, Value)> {
         let mut entries = entries.to_vec();
         let has_start = entries.iter().any(|entry| entry.event == "SessionStart");
         if matches!(self, Self::OnPath) && !has_start {
@@ -237,7 +236,11 @@ impl Launcher {
     }
 
     /// The plugin's files: the module, and the hooks for `entries`.
-    pub fn plugin_files(&self, entries: &[Entry], has_tool: bool) -> Vec<(&'static str, String)> {
+    pub(crate) fn plugin_files(
+        &self,
+        entries: &[Entry],
+        has_tool: bool,
+    ) -> Vec<(&'static str, String)> {
         let hooks = hooks(entries, |entry| self.group(entry));
         let hooks = json!({"modules": ["./tripline.ts"], "hooks": hooks});
         plugin(&self.program(Part::Watch), has_tool, &hooks).to_vec()
@@ -245,13 +248,15 @@ impl Launcher {
 }
 
 /// Where the settings cannot have PostToolBatch, the end of each call stands in for it.
+#[cfg(test)]
 const AFTER_EACH_CALL: [Entry; 2] = [
     entry("PostToolUse", Role::Sync, None, true),
     entry("PostToolUseFailure", Role::Sync, None, false),
 ];
 
 /// The content of `settings.example.json`. Any client may read it, so it names no event that one does not know.
-pub fn example_settings() -> Value {
+#[cfg(test)]
+fn example_settings() -> Value {
     let mut entries = all_entries();
     let is_replaced = |entry: &Entry| {
         AFTER_EACH_CALL
@@ -260,18 +265,20 @@ pub fn example_settings() -> Value {
     };
     entries.retain(|entry| entry.is_safe_in_settings() && !is_replaced(entry));
     entries.extend(AFTER_EACH_CALL);
-    let group = |entry: &Entry| match entry.role.part().program() {
+    let group = |entry: &Entry| {
+        match entry.role.part().program() {
         program if entry.role == Role::Sync => {
-            entry.group_around(json!({"type": "command", "command": program, "args": [EACH_CALL]}))
+            entry.group_around(json!({"type": "command", "command": program, "args": [tripline_protocol::client::EACH_CALL]}))
         }
         program => entry.exec_group(program),
+    }
     };
     json!({"hooks": hooks(&entries, group)})
 }
 
 /// The content of the plugin's `hooks/hooks.json`. A plugin can be installed without the executables, so
 /// its commands check for them, and one says what to do.
-pub fn plugin_hooks() -> Value {
+pub(crate) fn plugin_hooks() -> Value {
     let hooks = hooks(&all_entries(), |entry| entry.group_if_on_path(MISSING));
     json!({"modules": ["./tripline.ts"], "hooks": hooks})
 }

@@ -91,7 +91,7 @@ impl Places {
     }
 }
 
-pub fn read_if_present(path: &Path) -> Result<Option<String>> {
+pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>> {
     // A clone can link a name to a device or a pipe, which would never end.
     match open_regular(path).and_then(io::read_to_string) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

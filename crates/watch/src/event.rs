@@ -18,7 +18,7 @@ use crate::triggers::pattern::Pattern;
 use crate::triggers::{Action, Condition, Seconds, Trigger};
 
 /// How many of the output's last lines a timeout shows.
-pub const LAST_LINES: usize = 10;
+pub(crate) const LAST_LINES: usize = 10;
 /// A younger event has no `age`.
 const NOTABLE_AGE_SECONDS: u64 = 2;
 const SEQ_START: &str = ",\"seq\":";
@@ -269,7 +269,7 @@ impl Event {
         }
     }
 
-    pub fn add_notice(&mut self, text: &str) {
+    pub(crate) fn add_notice(&mut self, text: &str) {
         self.notice = Some(
             self.notice
                 .take()
@@ -366,7 +366,7 @@ impl Event {
     }
 
     /// The public form. The five fields of the feature request come first, and newer ones last.
-    pub fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         let mut fields = Map::new();
         let mut put = |name: &str, value: Value| {
             if !value.is_null() {
@@ -450,17 +450,12 @@ impl Event {
 }
 
 /// One line for each event.
-pub fn render(events: &[Event]) -> String {
+pub(crate) fn render(events: &[Event]) -> String {
     events
         .iter()
         .map(Event::to_json)
         .collect::<Vec<_>>()
         .join("\n")
-}
-
-/// How an event's `seq` reads in its line. Text from a program cannot read so there: its quotes are escaped.
-pub fn seq_mark(event: &Event) -> String {
-    mark_of_seq(event.seq.unwrap_or(0))
 }
 
 pub(crate) fn mark_of_seq(seq: u64) -> String {

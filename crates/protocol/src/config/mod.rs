@@ -17,9 +17,9 @@ pub use self::values::{
 use crate::environment::Environment;
 use crate::project_variables::ProjectVariables;
 
-pub const MAX_CONFIG_BYTES: u64 = 256 << 10;
+pub(crate) const MAX_CONFIG_BYTES: u64 = 256 << 10;
 /// A file with more problems than this is hardly a config; the rest are only counted.
-pub const MAX_PROBLEMS: usize = 10;
+pub(crate) const MAX_PROBLEMS: usize = 10;
 
 impl Config {
     pub fn load(environment: &Environment, project: &Path) -> Self {

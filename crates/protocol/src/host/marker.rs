@@ -42,7 +42,7 @@ pub fn begins(prompt: &str, marker: &str) -> bool {
 }
 
 /// The marker as it stands inside a JSON string.
-pub fn in_json(marker: &str) -> String {
+pub(crate) fn in_json(marker: &str) -> String {
     let quoted = serde_json::Value::from(marker.trim_start()).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }
@@ -74,7 +74,7 @@ impl Record {
     }
 
     /// Whether this is a prompt that begins with the marker. A record of unknown type, or of none, may be one.
-    pub fn is_prompt_with(&self, marker: &str) -> bool {
+    pub(crate) fn is_prompt_with(&self, marker: &str) -> bool {
         let from_user = matches!(&*self.role, "" | "user") && self.sidechain != Some(true);
         let texts = match &*self.kind {
             "queued_command" => &self.prompt,
@@ -96,7 +96,7 @@ impl Record {
 
 /// The same question for a line that is not JSON, such as one cut off mid-write. As in the bash script,
 /// the marker must open a `content` string; unlike there, a tool's record does not count.
-pub fn is_broken_prompt_with(line: &[u8], marker: &str) -> bool {
+pub(crate) fn is_broken_prompt_with(line: &[u8], marker: &str) -> bool {
     let Some(at) = find(
         line,
         format!("\"content\":\"{}", in_json(marker)).as_bytes(),

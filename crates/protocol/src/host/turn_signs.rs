@@ -63,7 +63,7 @@ impl TurnSigns {
 }
 
 /// The id of the session to which the client has handed this one, as `/background` does.
-pub fn continued_in(transcript: &Path) -> Option<String> {
+pub(crate) fn continued_in(transcript: &Path) -> Option<String> {
     for line in lines(&end_of(transcript)?).rev() {
         let record = Record::parse(line);
         match &*record.kind {

@@ -24,7 +24,7 @@ use crate::triggers::{Action, Trigger};
 
 /// Triggers see output that has been read already only up to this size, because the lock is held meanwhile.
 const REREAD_BYTES: u64 = 4 << 20;
-pub const CANNOT_STOP: &str =
+pub(crate) const CANNOT_STOP: &str =
     "NOTIFY_AGENT_AND_STOP needs tripline's hooks module, and permission rules that allow TaskStop";
 /// The hooks read a file outside the sandbox. That a command can open its path proves nothing, because the
 /// sandbox covers a denied folder with an empty one, in which the command can make a file of any name.
@@ -100,14 +100,14 @@ pub fn add_file(environment: &Environment, path: &Path, triggers: Vec<Trigger>) 
     .0)
 }
 
-pub fn stops_shell(triggers: &[Trigger]) -> bool {
+pub(crate) fn stops_shell(triggers: &[Trigger]) -> bool {
     triggers
         .iter()
         .any(|trigger| trigger.action == Action::Stop)
 }
 
 /// The watch of this file, if there is one.
-pub fn file_watch(watches: &Watches, resolved: &Path) -> Option<WatchId> {
+pub(crate) fn file_watch(watches: &Watches, resolved: &Path) -> Option<WatchId> {
     let is_it = |watch: &&Watch| {
         watch.is_file() && watch.is_running() && watch.source().path() == Some(resolved)
     };
@@ -116,7 +116,7 @@ pub fn file_watch(watches: &Watches, resolved: &Path) -> Option<WatchId> {
 
 /// `path` is the file that may be read, and `given` the name by which it was asked for, which may be a link.
 /// Call this and [`on_shell`] with the store locked. They save it.
-pub fn on_file(
+pub(crate) fn on_file(
     store: &mut Store,
     path: &Path,
     given: &Path,
@@ -154,7 +154,7 @@ pub fn on_file(
 }
 
 /// A shell's first triggers see its output from the start, and a wait sees it from an edit in the same message.
-pub fn on_shell(store: &mut Store, id: &WatchId, triggers: Vec<Trigger>) -> Result<Earlier> {
+pub(crate) fn on_shell(store: &mut Store, id: &WatchId, triggers: Vec<Trigger>) -> Result<Earlier> {
     store.obey(Command::Rewind { watch: id })?;
     let watch = store
         .session()

@@ -92,7 +92,7 @@ impl Redaction {
     }
 
     /// As [`Self::apply`], for lines of which nothing is kept.
-    pub fn apply_to_all(&self, lines: &mut [String]) {
+    pub(crate) fn apply_to_all(&self, lines: &mut [String]) {
         self.apply(&mut Vec::from_iter(lines), &|_| Vec::new());
     }
 

@@ -32,7 +32,7 @@ pub fn declaration(description: &str, background: bool) -> Option<&str> {
 }
 
 /// The description's own words, before any triggers.
-pub fn without_declaration(description: &str) -> &str {
+pub(crate) fn without_declaration(description: &str) -> &str {
     let Some(list) = declaration(description, true) else {
         return description.trim();
     };

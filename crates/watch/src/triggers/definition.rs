@@ -38,7 +38,7 @@ pub struct Seconds {
 }
 
 impl Seconds {
-    pub fn duration(self) -> std::time::Duration {
+    pub(crate) fn duration(self) -> std::time::Duration {
         std::time::Duration::from_millis(self.ms)
     }
 }
@@ -117,7 +117,7 @@ pub struct Trigger {
 
 /// One thing that lines are searched for: a trigger's condition, its `clears`, or one of its `ignore`s.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Needle {
+pub(crate) enum Needle {
     Regex(String),
     /// The name of a built-in preset.
     Preset(String),
@@ -125,14 +125,14 @@ pub enum Needle {
 
 impl Needle {
     /// A preset's is not worth parsing: it is fast, and has no fixed text.
-    pub fn syntax(&self) -> Result<Hir> {
+    pub(crate) fn syntax(&self) -> Result<Hir> {
         match self {
             Self::Regex(regex) => pattern::parse(regex),
             Self::Preset(_) => Ok(Hir::empty()),
         }
     }
 
-    pub fn compile(&self) -> Result<Pattern> {
+    pub(crate) fn compile(&self) -> Result<Pattern> {
         match self {
             Self::Regex(regex) => Pattern::new(regex),
             Self::Preset(name) => presets::built_in(name),
@@ -300,7 +300,7 @@ impl Trigger {
     }
 
     #[must_use]
-    pub fn without_context(self) -> Self {
+    pub(crate) fn without_context(self) -> Self {
         Self {
             context: 0,
             before: 0,

@@ -9,10 +9,10 @@ use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind};
 use tripline_protocol::text::clip;
 
-pub const MAX_PATTERN_BYTES: usize = 4096;
+pub(crate) const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_COMPILED_BYTES: usize = 4 << 20;
 /// A search may take a step for each byte of text and each unit of [`width`].
-pub const MAX_WIDTH: u64 = 2_048;
+pub(crate) const MAX_WIDTH: u64 = 2_048;
 /// Ignoring case visits every character of a class, which for a large one takes milliseconds.
 const MAX_CASELESS_CLASSES: usize = 32;
 /// Bounds the memory that each regex may spend on its search cache.
@@ -54,18 +54,18 @@ impl Pattern {
         })
     }
 
-    pub fn is_match(&self, text: &str) -> bool {
+    pub(crate) fn is_match(&self, text: &str) -> bool {
         self.regex.is_match(text.as_bytes())
     }
 
     /// The bytes of one line that the regex matches.
-    pub fn spans(&self, line: &str) -> Vec<Range<usize>> {
+    pub(crate) fn spans(&self, line: &str) -> Vec<Range<usize>> {
         let matches = self.regex.find_iter(line.as_bytes());
         matches.map(|found| found.range()).collect()
     }
 
     /// Reports each matching line of a cleaned block, in order. An empty line never matches.
-    pub fn find_lines(&self, block: &str, mut report: impl FnMut(Found)) {
+    pub(crate) fn find_lines(&self, block: &str, mut report: impl FnMut(Found)) {
         let mut report = |found: Found| {
             let line = &block[found.line.clone()];
             if !line.is_empty()
@@ -153,7 +153,7 @@ pub fn parse(source: &str) -> Result<Hir> {
 }
 
 /// How many texts and classes the regex has, once its counted repeats are written out.
-pub fn width(syntax: &Hir) -> u64 {
+pub(crate) fn width(syntax: &Hir) -> u64 {
     let inner = syntax
         .kind()
         .subs()
@@ -170,7 +170,7 @@ pub fn width(syntax: &Hir) -> u64 {
 }
 
 /// Texts that every match holds.
-pub fn fixed_texts(syntax: &Hir) -> Vec<&str> {
+pub(crate) fn fixed_texts(syntax: &Hir) -> Vec<&str> {
     match syntax.kind() {
         HirKind::Literal(literal) => Vec::from_iter(str::from_utf8(&literal.0)),
         HirKind::Alternation(_) => Vec::new(),
@@ -180,7 +180,7 @@ pub fn fixed_texts(syntax: &Hir) -> Vec<&str> {
 }
 
 /// It may be empty.
-pub fn longest_fixed_text(syntax: &Hir) -> String {
+pub(crate) fn longest_fixed_text(syntax: &Hir) -> String {
     let longest = fixed_texts(syntax)
         .into_iter()
         .max_by_key(|text| text.len());
@@ -188,7 +188,7 @@ pub fn longest_fixed_text(syntax: &Hir) -> String {
 }
 
 /// As [`parse`], for a regex that is tried on single lines.
-pub fn check_for_lines(source: &str) -> Result<()> {
+pub(crate) fn check_for_lines(source: &str) -> Result<()> {
     if needs_line_end(&parse(source)?) {
         let cause = "it needs a line end, and is tried on each line without its end; use `$`";
         return Err(bad_regex(source, cause));
@@ -230,7 +230,7 @@ fn build(source: &str) -> Result<Regex, regex::Error> {
 }
 
 /// The line that holds byte `at`, without its end. Both `\n` and `\r` end a line.
-pub fn line_around(block: &str, at: usize) -> Range<usize> {
+pub(crate) fn line_around(block: &str, at: usize) -> Range<usize> {
     let (before, after) = block.as_bytes().split_at(at);
     let start = memrchr2(b'\n', b'\r', before).map_or(0, |end| end + 1);
     start..memchr2(b'\n', b'\r', after).map_or(block.len(), |end| at + end)

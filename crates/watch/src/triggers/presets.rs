@@ -18,7 +18,7 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("test-failed", include_str!("presets/test-failed.txt")),
 ];
 /// The one preset that is no pattern: see `runs`.
-pub const BUILD: &str = "build";
+pub(crate) const BUILD: &str = "build";
 /// The name of a test that passes can say anything.
 const PASSING_TEST: &str = r"^\s*(?:✓|✔|√|ok \d|ok\s+\S+\s|(?:--- )?PASS\b|PASSED\b|=== RUN|# Subtest|\[ +(?:OK|RUN) +\]|\(pass\))|\.\.\. ?(?:ok|skipped)|\sPASSED\b|\sPassed +\d";
 
