@@ -13,7 +13,7 @@ mod dispatch;
 mod durations;
 pub mod event;
 pub mod follow;
-mod likeness;
+mod line;
 mod lines;
 pub mod manage;
 mod ports;

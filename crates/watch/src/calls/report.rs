@@ -8,7 +8,7 @@ use tripline_protocol::text::{clip, inert};
 
 use super::ended::{CallEnd, Ended, EndedCall, Ending, lines_of};
 use crate::digest::{self, Line};
-use crate::lines::clean::clean;
+use crate::line::clean::clean;
 use crate::redact::Redaction;
 
 const MOST_CHARS: usize = 2_000;

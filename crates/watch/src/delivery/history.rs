@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::pace::Backoff;
 use crate::clock::Moment;
 use crate::durations::{LONGEST_REPEAT_WAIT, MATCH_GAP};
-use crate::likeness::{Shape, hash};
+use crate::line::shape::{Shape, hash};
 
 const MAX_KINDS: usize = 64;
 /// A value is compared with those of this many lines before it.

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
 use super::ci::{ends_failed_step, starts_step};
-use crate::likeness::Shape;
+use crate::line::shape::Shape;
 
 /// Signs are looked for in this much of a line.
 const READ_BYTES: usize = 400;

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::lines::{Line, shown_lines};
-use crate::lines::clean::clean;
+use crate::line::clean::clean;
 
 const LEVEL_KEYS: [&str; 4] = ["level", "severity", "levelname", "log.level"];
 const MESSAGE_KEYS: [&str; 4] = ["msg", "message", "event", "MESSAGE"];

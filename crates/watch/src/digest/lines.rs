@@ -1,7 +1,7 @@
 //! The lines of a text, as a terminal would leave them.
 
 use super::features::reports_fault;
-use crate::likeness::Shape;
+use crate::line::shape::Shape;
 
 /// A clean line and its number. Numbers are consecutive unless something between two lines was dropped.
 pub type Line = (u64, String);

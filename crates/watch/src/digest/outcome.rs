@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
 use super::Line;
-use crate::lines::trace::is_frame;
+use crate::line::trace::is_frame;
 
 /// A summary or a trace may be followed by a few lines of timing, advice or the script's own.
 const END_LINES: usize = 7;

@@ -13,9 +13,9 @@ use super::features::{
     repeats, shows_trouble,
 };
 use super::lines::Line;
-use crate::likeness::Shape;
-use crate::lines::frames::fold_library_frames;
-use crate::lines::trace::{starts_traceback, without_gutter};
+use crate::line::frames::fold_library_frames;
+use crate::line::shape::Shape;
+use crate::line::trace::{starts_traceback, without_gutter};
 use crate::quote::is_marker;
 use crate::redact::Redaction;
 

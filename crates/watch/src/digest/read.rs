@@ -12,8 +12,8 @@ use regex::bytes::Regex;
 use super::features::reports_fault;
 use super::json;
 use super::lines::{Line, shown_lines};
-use crate::likeness::Shape;
-use crate::lines::clean::clean;
+use crate::line::clean::clean;
+use crate::line::shape::Shape;
 
 /// Output is kept or dropped in blocks of whole lines, of about this size.
 pub const BLOCK_BYTES: usize = 16 << 10;

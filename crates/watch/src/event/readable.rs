@@ -2,9 +2,9 @@
 
 use tripline_protocol::text::clip;
 
+use crate::line::frames::{fold_library_frames, trace_in_json};
+use crate::line::trace;
 use crate::lines::context::{Hit, LINE_CHARS};
-use crate::lines::frames::{fold_library_frames, trace_in_json};
-use crate::lines::trace;
 use crate::quote::{Quoted, shorten};
 
 const MATCHED_CHARS: usize = 1000;

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use tripline_protocol::text::clip;
 
 use super::judged_run::JudgedRun;
-use super::trace;
 use crate::clock::Moment;
+use crate::line::trace;
 use crate::quote::{self, Quoted, shorten};
 use crate::triggers::is_default;
 

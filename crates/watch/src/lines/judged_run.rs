@@ -5,7 +5,7 @@ use tripline_protocol::text::clip;
 
 use crate::clock::Moment;
 use crate::digest;
-use crate::likeness::Shape;
+use crate::line::shape::Shape;
 use crate::quote::{GAP, Quoted};
 use crate::redact::Redaction;
 use crate::verdicts::{Author, Outcome, Verdict, is_error_line, is_start_line};

@@ -12,10 +12,7 @@
 
 pub mod armed;
 mod bom;
-mod byte_summary;
-pub mod clean;
 pub mod context;
-pub mod frames;
 pub mod judged_run;
 pub mod live;
 mod patterns;
@@ -25,6 +22,5 @@ pub mod scanner;
 mod spaces;
 pub mod tail;
 mod text;
-pub mod trace;
 mod trigger_lines;
 mod window;

@@ -12,10 +12,10 @@ use anyhow::Result;
 use memchr::memmem::Finder;
 use memchr::{memchr, memrchr};
 
-use super::byte_summary::summarise;
 use super::scanner::{ScanCache, Scanner, Sink};
 use super::tail::scan_stream;
 use crate::clock::Moment;
+use crate::line::byte_summary::summarise;
 use crate::triggers::pattern::longest_fixed_text;
 
 const CHUNK_BYTES: u64 = 64 << 10;

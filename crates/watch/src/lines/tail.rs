@@ -13,11 +13,11 @@ use tripline_protocol::state::digest;
 use tripline_protocol::text::clip;
 
 use super::bom::{Encoding, LONGEST_BOM_BYTES};
-use super::clean::clean;
 use super::context::LINE_CHARS;
 use super::scanner::{BLOCK_BYTES, ScanCache, Scanner, Sink};
 use crate::clock::{Moment, earliest};
 use crate::durations::{LONGEST_CONTEXT_WAIT, MID_LINE_PAUSE, OUTPUT_PAUSE};
+use crate::line::clean::clean;
 
 const FIRST_READ_BYTES: usize = 2 << 10;
 /// The lines of a larger file are numbered from where its watch began.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tripline_protocol::text::clip;
 
 use super::context::{Hit, LINE_CHARS, Line, Match, Screen, TriggerId, may_hold_trace};
-use super::trace;
+use crate::line::trace;
 
 /// A stack trace is followed this far for its last lines.
 const LONGEST_TRACE: usize = 2000;

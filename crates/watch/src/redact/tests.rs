@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use tripline_protocol::config::{Config, Origin};
 
 use super::*;
-use crate::lines::clean::clean;
+use crate::line::clean::clean;
 use crate::triggers::pattern::Pattern;
 
 fn redact_with(redaction: &Redaction, text: &str) -> String {

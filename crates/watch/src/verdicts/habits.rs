@@ -39,7 +39,7 @@ pub struct Landmark(pub Shape, u64);
 impl Landmark {
     /// `shape` is that of the line without its prefix.
     pub fn of(line: &str, shape: Shape) -> Self {
-        Self(shape, crate::likeness::Shape::of(line).fingerprint())
+        Self(shape, crate::line::shape::Shape::of(line).fingerprint())
     }
 
     pub fn is(self, line: &str, shape: Shape) -> bool {

@@ -7,7 +7,7 @@
 //! have read the output that there was before a call begins, or it takes that output for the answer.
 
 mod habits;
-mod prefix;
+use crate::line::prefix;
 mod run;
 mod sign;
 mod timeline;
@@ -19,7 +19,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::prefix::Sharing;
 use self::run::{Heard, Run};
 use self::sign::Sign;
 pub use self::timeline::{Author, Edit};
@@ -28,6 +27,7 @@ use self::tool::Tool;
 pub use self::verdict::{Outcome, State, Verdict};
 use crate::clock::{Moment, earliest};
 use crate::durations::{AFTER_COMMAND, LONG_QUIET, REACTION, SHORT_QUIET};
+use crate::line::prefix::Sharing;
 
 /// The lines of any further tools are judged together.
 const MOST_TOOLS: usize = 24;

@@ -6,7 +6,7 @@ use super::State::{Failing, Passing, Running, Unclear};
 use super::sign::{self, Sign};
 use super::{Edit, Judge, Outcome, State, Verdict, prefix};
 use crate::clock::{Moment, at_ms};
-use crate::lines::clean::clean;
+use crate::line::clean::clean;
 
 const CLEARS: [&str; 4] = ["\x1bc", "\x1b[2J", "\x1b[3J", "\x0c"];
 

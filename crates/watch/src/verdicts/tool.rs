@@ -12,7 +12,7 @@ use super::timeline::{Cpu, Edit, add_edits, push_bounded};
 use super::verdict::{Line, Outcome, State, Verdict};
 use crate::clock::{Moment, earliest};
 use crate::durations::{LONG_QUIET, REACTION, SHORT_QUIET, UTMOST_WAIT};
-use crate::likeness::hash;
+use crate::line::shape::hash;
 
 /// The edits that no run has taken yet.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

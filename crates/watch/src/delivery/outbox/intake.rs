@@ -5,7 +5,7 @@ use super::limits::MAX_WAITING;
 use super::waiting::{Arrival, Timing, Waiting};
 use crate::clock::Moment;
 use crate::event::{Body, Event, readable};
-use crate::likeness::Shape;
+use crate::line::shape::Shape;
 use crate::lines::armed::TriggerId;
 use crate::lines::context::{Hit, Meaning};
 use crate::sources::{Label, Report, WatchId};

@@ -1,0 +1,8 @@
+//! From bytes to lines, and all that can be said of a line by itself.
+
+pub mod byte_summary;
+pub mod clean;
+pub mod frames;
+pub mod prefix;
+pub mod shape;
+pub mod trace;
