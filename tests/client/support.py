@@ -157,7 +157,8 @@ def note_hook_starts(rig: Rig) -> Path:
         content = json.loads(path.read_text())
         for groups in content["hooks"].values():
             for hook in (hook for group in groups for hook in group["hooks"]):
-                hook["args"] = ["-c", f'echo "$@" >> {log}; exec "$@"', "sh", hook["command"], *hook["args"]]
+                words = [hook["command"], *hook["args"]] if "args" in hook else hook["command"].split()
+                hook["args"] = ["-c", f'echo "$@" >> {log}; exec "$@"', "sh", *words]
                 hook["command"] = "/bin/sh"
         path.write_text(json.dumps(content))
     return log

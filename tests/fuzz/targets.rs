@@ -14,7 +14,7 @@ use tripline_protocol::text::Text;
 use tripline_watch::digest::of_stream;
 use tripline_watch::follow::{self, Source};
 use tripline_watch::for_fuzzing::{
-    Edit, Judge, JudgedRun, Moment, Plain, State, is_announced, job_file, named_by,
+    Agent, Edit, Moment, Plain, Problems, State, is_announced, job_file, named_by,
 };
 use tripline_watch::redact::Redaction;
 use tripline_watch::triggers::presets::Presets;
@@ -29,7 +29,7 @@ pub const TARGETS: [(&str, Target); 10] = [
     ("digest", digest),
     ("plain", plain),
     ("redaction", redaction),
-    ("judge", judge),
+    ("problems", problems),
     ("command", command),
     ("hook-input", hook_input),
 ];
@@ -169,38 +169,41 @@ fn redaction(bytes: &[u8]) {
     );
 }
 
-/// Each line is a pause, a kind of step, and its text. Every look makes progress, no verdict answers an edit
-/// that is yet to come, and the judge comes to rest.
-fn judge(bytes: &[u8]) {
-    let (mut judge, mut now) = (Judge::default(), Moment::START + Duration::from_secs(1));
+/// Each line is a pause, a kind of step, and its text. Every look makes progress, and the tools come to rest.
+fn problems(bytes: &[u8]) {
+    let mut now = Moment::START + Duration::from_secs(1);
+    let mut problems = Problems::new(now);
     for (number, step) in (1..).zip(bytes.split(|&byte| byte == b'\n')) {
         let [pause, kind, text @ ..] = step else {
             continue;
         };
         now = now + Duration::from_millis(u64::from(pause % 16).pow(2) * 40);
-        let (text, author) = (
-            String::from_utf8_lossy(text),
-            (pause % 2 == 0).then(String::new),
-        );
+        let text = String::from_utf8_lossy(text);
+        let agent = if pause % 2 == 0 {
+            Agent::Main
+        } else {
+            Agent::Subagent(String::new())
+        };
         match kind {
-            b'e' => judge.edit(Edit { author, at: now }, &text),
-            b'[' => judge.begin_command(author, now),
-            b']' => judge.end_command(author, now),
-            b'c' => judge.sample_cpu(Duration::from_millis(text.len() as u64 * 50), now),
-            b'x' => judge.clear_screen(),
-            _ => judge.read(&text, number, now),
+            b'e' => problems.edit(&Edit {
+                agent,
+                file: Some(text.into()),
+                at: now,
+            }),
+            b'[' => problems.begin_call(&agent),
+            b']' => problems.end_call(&agent, now),
+            b'x' => problems.clear_screen(),
+            _ => problems.read(number, &text, false, now),
         }
-        for verdict in judge.look(now) {
-            assert!(verdict.began <= now && verdict.edits.iter().all(|edit| edit.at <= now));
-            JudgedRun::new(verdict, &Redaction::default(), now);
-        }
-        assert!(judge.next_look().is_none_or(|next| next > now));
+        problems.take_news(true, now);
+        assert!(problems.next_change(now).is_none_or(|next| next > now));
     }
-    judge.look(now + Duration::from_secs(3600));
-    assert_ne!(judge.state(), State::Running);
-    assert_eq!((judge.next_look(), judge.wants_cpu_every()), (None, None));
-    let stored = serde_json::to_string(&judge).unwrap();
-    assert_eq!(serde_json::from_str::<Judge>(&stored).unwrap(), judge);
+    let later = now + Duration::from_secs(3600);
+    assert_ne!(problems.state(later), State::Running);
+    assert_eq!(problems.next_change(later), None);
+    let stored: Problems =
+        serde_json::from_str(&serde_json::to_string(&problems).unwrap()).unwrap();
+    assert_eq!(stored.state(later), problems.state(later));
 }
 
 /// A command that names no file sends its output to none, and a port is found whatever comes before it.

@@ -279,7 +279,7 @@ fn ten_clients_share_a_state_folder_and_each_waiter_ends_with_its_own() {
         "",
     );
     let stale = home.write(
-        &format!("state/pid-{}-1/watches-2.json", stranger.child.id()),
+        &format!("state/pid-{}-1/watches-3.json", stranger.child.id()),
         json!({"waiter": stranger.child.id()}).to_string(),
     );
     let mut sessions: Vec<_> = (0..10)

@@ -17,6 +17,7 @@ fn upgraded_world() -> World {
     let world = World::new();
     // A shell makes the client's folder, whose state is then swapped for the stored one.
     world.arm("scaffold", json!([]));
+    fs::remove_file(world.state_file()).unwrap();
     let stored = data("state-a05b15b");
     for file in fs::read_dir(&stored).unwrap().flatten() {
         fs::copy(file.path(), world.path("").join(file.file_name())).unwrap();
@@ -109,12 +110,32 @@ fn triggers_go_on_from_where_they_stood() {
     world.append("bhealth.output", "api is UP\n");
     assert_eq!(next_events(&world)[0]["subtype"], "trigger_cleared");
 
+    world.append(
+        "btypes.output",
+        "9:11:01 PM - Found 0 errors. Watching for file changes.\n",
+    );
+    assert_eq!(next_events(&world)[0]["subtype"], "trigger_cleared");
+
+    world.append(
+        "btests.output",
+        "FAIL cart.test.ts:3:9\nTests  1 failed (1)\n",
+    );
+    assert_eq!(next_events(&world)[0]["name"], "tests");
+}
+
+#[test]
+fn that_release_s_waiter_is_left_nothing_to_do() {
+    let world = upgraded_world();
     assert!(
         world
-            .tripline(&["check", "types"])
-            .stdout
-            .contains("TS2304")
+            .tripline(&["add", "bserver", "-e", "x"])
+            .stderr
+            .contains("an older tripline")
     );
+    hook(&world, "UserPromptSubmit");
+    let old = read_json(&world.client_dir().join("watches-2.json"));
+    assert_eq!(old["state"]["watches"]["watches"], json!([]));
+    assert_eq!(old["state"]["dispatcher"]["outbox"]["waiting"], json!([]));
 }
 
 #[test]

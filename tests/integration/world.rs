@@ -367,7 +367,7 @@ impl World {
     }
 
     pub fn state_file(&self) -> PathBuf {
-        self.client_dir().join("watches-2.json")
+        self.client_dir().join("watches-3.json")
     }
 
     /// A process that can play a client, because it runs until it is killed.

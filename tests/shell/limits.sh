@@ -36,7 +36,7 @@ test_a_flood_of_different_matches_are_counted_in_a_small_state() {
     shell_started '[{"pattern":"."}]' | tripline-watch >/dev/null
     expect 'exit code' "$(payload Stop '.background_tasks = []' | capped tripline-watch)" 0
     expect total "$(jq -r .hookSpecificOutput.additionalContext stdout | grep '^{' | jq -s 'map(select(.matchedLine) | .count // 1) | add')" 250000
-    (($(cat state/*/watches-2.json | wc -c) < 100000))
+    (($(cat state/*/watches-3.json | wc -c) < 100000))
 }
 
 # Usage: repeated COUNT TEXT

@@ -25,6 +25,8 @@ pub fn run(shell: Option<&str>, within: f64, as_json: bool) -> Result<ExitCode> 
             say(&tripline_protocol::text::inert(line))?;
         }
     }
+    let mut watchers = watchers;
+    watchers.retain(|watcher| watcher.counts);
     let all_pass = !watchers.is_empty() && watchers.iter().all(Watcher::is_passing);
     Ok(ExitCode::from(
         if watchers.iter().any(Watcher::is_failing) {

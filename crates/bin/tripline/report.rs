@@ -50,7 +50,7 @@ fn print_shell(shell: &ShellStatus, state: Option<&str>) -> Result<()> {
     let (style, word) = match state {
         _ if !shell.running => (DIM, "ended"),
         None => (GREEN, "up"),
-        Some("passing") => (GREEN, "passing"),
+        Some(word @ ("passing" | "up")) => (GREEN, word),
         Some("failing") => (RED, "failing"),
         Some(other) => (YELLOW, other),
     };

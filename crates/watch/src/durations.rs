@@ -36,18 +36,16 @@ pub const CALL_CHECK_TIME: Duration = Duration::from_millis(300);
 /// The same for a config, for which an agent waits in many hooks.
 pub const CONFIG_CHECK_TIME: Duration = Duration::from_millis(50);
 
-// Judging runs
+// Problems
 
-/// A watcher that shows nothing for this long after an edit has ignored it.
-pub const REACTION: Duration = Duration::from_millis(1500);
-/// A command was an edit if a run begins this soon after it.
-pub const AFTER_COMMAND: Duration = Duration::from_secs(2);
-/// The quiet that ends a run which has given its result.
-pub const SHORT_QUIET: Duration = Duration::from_secs(1);
-/// The quiet that ends a run from which more was expected.
-pub const LONG_QUIET: Duration = Duration::from_secs(5);
-/// The longest wait for a tool that has promised more, or for an answer to an edit.
-pub const UTMOST_WAIT: Duration = Duration::from_secs(60);
+/// After a result, output that follows this much quiet may be another run's.
+pub const QUIET: Duration = Duration::from_secs(1);
+/// The least that an edit waits for its answer.
+pub const LEAST_PATIENCE: Duration = Duration::from_secs(3);
+/// The most, which is also how long the end of a last turn waits.
+pub const MOST_PATIENCE: Duration = Duration::from_secs(120);
+/// A server that dies within 3 s of its ready line has not come up. The rest is for it to print why.
+pub const READY_COUNTS_AFTER: Duration = Duration::from_millis(3250);
 
 // Pacing
 
@@ -76,8 +74,6 @@ pub const WAIT_FOR_READING: Duration = Duration::from_secs(1);
 pub const WAIT_FOR_LAST_OUTPUT: Duration = Duration::from_secs(60);
 /// How long the client's notice of a shell's end waits for the triggers to read the last of its output.
 pub const NOTICE_WAITS_FOR_READING: Duration = Duration::from_millis(220);
-/// How long the end of a turn waits for runs where no later turn can come.
-pub const LAST_WAIT_FOR_RUNS: Duration = Duration::from_secs(120);
 /// How long a client with no screen is kept for a file or a detached job: as long as `claude -p` itself waits.
 pub const LINGERING: Duration = Duration::from_secs(600);
 /// A holder of the state's lock that has been suspended must not hang the agent.
@@ -120,3 +116,5 @@ pub const RECHECK: Duration = Duration::from_millis(50);
 pub const TURN_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// Between tries for the state's lock, which is held for a few milliseconds.
 pub const LOCK_RETRY: Duration = Duration::from_micros(200);
+/// A followed shell that has just printed is not read again for this long, unless somebody waits for it.
+pub const CHATTY_INTERVAL: Duration = Duration::from_millis(500);

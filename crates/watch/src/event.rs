@@ -2,6 +2,8 @@
 
 pub(crate) mod readable;
 
+use crate::digest;
+use crate::problem::{News, State};
 use std::cell::LazyCell;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +14,6 @@ use tripline_protocol::text::{clip, inert};
 
 use self::readable::Readable;
 use crate::lines::context::{Hit, Meaning};
-use crate::lines::judged_run::{Finding, JudgedRun};
 use crate::redact::Redaction;
 use crate::triggers::pattern::Pattern;
 use crate::triggers::{Action, Condition, Seconds, Trigger};
@@ -104,9 +105,6 @@ pub struct Event {
 impl Event {
     /// The event of one hit, with its lines as they were written.
     pub fn matched(shell: &str, trigger: &Trigger, hit: Hit) -> Self {
-        if let Some(report) = hit.run {
-            return Self::of_run(shell, trigger, report.run);
-        }
         let (text, line) = (hit.matched.text.clone(), hit.matched.number);
         if hit.matched.meaning == Meaning::Pass {
             return Self {
@@ -143,20 +141,25 @@ impl Event {
         }
     }
 
-    pub(crate) fn of_run(shell: &str, trigger: &Trigger, run: &JudgedRun) -> Self {
-        let (line, text) = run.line.clone();
+    /// Unless it `is_whole`, a problem has only its one line.
+    pub(crate) fn of_news(
+        shell: &str,
+        trigger: &Trigger,
+        news: &News,
+        is_whole: bool,
+        redaction: &Redaction,
+    ) -> Self {
         let event = |body| Self::new(shell, Some(trigger), body);
-        match run.finding {
-            Finding::Passed => Self {
-                count: 0,
-                ..event(Body::Cleared { text, line })
-            },
-            Finding::Failed => {
-                let (before, context) = if trigger.context > 0 {
-                    run.around()
-                } else {
-                    Default::default()
-                };
+        match news {
+            News::Problem(problem) => {
+                let (line, text) = problem.headline.clone();
+                let text = problem
+                    .tool
+                    .as_ref()
+                    .map_or(text.clone(), |tool| format!("[{tool}] {}", text.trim()));
+                let digest = (is_whole && trigger.context > 0)
+                    .then(|| digest::around(&problem.lines, line, redaction));
+                let (before, context) = digest.unwrap_or_default();
                 Self {
                     before,
                     ..event(Body::Match {
@@ -166,28 +169,28 @@ impl Event {
                     })
                 }
             }
-            Finding::Unclear {
-                is_failure_gone, ..
-            } => {
-                let tool = run
-                    .tool
-                    .as_ref()
-                    .map_or(String::new(), |tool| format!(" of {tool}"));
-                let state = match (is_failure_gone, run.digest.is_empty()) {
-                    (true, true) => "The failure's lines are gone, but it states no pass.",
-                    (true, false) => "The failure's lines are gone. `context` has what is new.",
-                    (false, true) => "It printed nothing new, and states no pass.",
-                    (false, false) => "Judge by `context`, which has what is new.",
+            News::Pass((line, text)) => {
+                let notice = text
+                    .is_empty()
+                    .then(|| "It printed only what its healthy runs do.".to_owned());
+                Self {
+                    count: 0,
+                    notice,
+                    ..event(Body::Cleared {
+                        text: text.clone(),
+                        line: *line,
+                    })
+                }
+            }
+            News::Neither(state) => {
+                let notice = match state {
+                    State::Unclear(doubt) => format!("Its state is unclear, since {doubt}."),
+                    _ => "It is up, and has logged no problem. That is no pass.".to_owned(),
                 };
                 Self {
                     count: 0,
-                    action: if trigger.action == Action::Quiet {
-                        Action::Quiet
-                    } else {
-                        Action::Notify
-                    },
-                    notice: Some(format!("A run{tool} is over, and unclear. {state}")),
-                    before: run.digest.clone(),
+                    action: Action::Notify,
+                    notice: Some(notice),
                     ..event(Body::Notice)
                 }
             }

@@ -12,10 +12,10 @@ use crate::clock::{Clock, Moment};
 use crate::durations::SLICE;
 use crate::event::Event;
 use crate::lines::armed::Armed;
-use crate::lines::context::{Hit, RunReport};
-use crate::lines::judged_run::Finding;
+use crate::lines::context::Hit;
 use crate::lines::live;
 use crate::lines::prefilter;
+use crate::lines::scanner::Following;
 use crate::lines::scanner::{ScanCache, Scanner};
 use crate::lines::tail::{self, Look, Tail};
 use crate::sleeper::Sleeper;
@@ -64,15 +64,6 @@ impl<'a, F: FnMut(&Event) -> io::Result<()>> Emitter<'a, F> {
     }
 
     fn hit(&mut self, armed: &Armed, hit: Hit) {
-        // With no agent to hand its lines to, an unclear run is no event, and a pass only ends a failure.
-        let is_news = |report: RunReport| match report.run.finding {
-            Finding::Failed => true,
-            Finding::Passed => report.was_failing || report.is_awaited,
-            Finding::Unclear { .. } => false,
-        };
-        if !hit.run.is_none_or(is_news) {
-            return;
-        }
         self.send(Event::matched(self.shell, &armed.trigger, hit));
     }
 }
@@ -105,6 +96,7 @@ impl Read for UntilError {
 
 fn scanner_of(triggers: Vec<Trigger>) -> Scanner {
     let mut scanner = Scanner::default();
+    scanner.following = Following::AsLog;
     for trigger in triggers {
         scanner.arm(trigger, Moment::START);
     }
@@ -146,7 +138,7 @@ pub fn scan(
         Moment::START,
         sink,
     )?;
-    scanner.judge_runs(true, Moment::START, sink);
+    scanner.log_last_news(Moment::START, sink);
     scanned?;
     outcome?;
     emitter.into_inner().finish()
@@ -209,6 +201,7 @@ pub fn watch(
         Some(file) if start == Start::End => Tail::at_end(&file, clock.now())?,
         _ => Tail::new(clock.now()),
     };
+    tail.scanner.following = Following::AsLog;
     for trigger in triggers {
         tail.scanner.arm(trigger, clock.now());
     }
@@ -222,7 +215,6 @@ pub fn watch(
             now: clock.now(),
             until: Instant::now() + SLICE,
             settle: false,
-            may_skip: false,
         };
         watch.look(
             &mut reader,
@@ -235,6 +227,7 @@ pub fn watch(
                 Report::Exit(_) | Report::OutputEnded => {}
             },
         );
+        watch.plan_next_look(look.now);
         if !emitter.is_open() {
             emitter.finish()?;
             return Ok(true);

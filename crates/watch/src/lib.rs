@@ -17,6 +17,7 @@ mod line;
 mod lines;
 pub mod manage;
 mod ports;
+mod problem;
 pub mod program;
 mod quote;
 pub mod redact;
@@ -29,17 +30,16 @@ mod sources;
 pub mod standing;
 mod store;
 pub mod triggers;
-mod verdicts;
 
 /// What `tests/fuzz` calls beside the exports. It is no interface.
 #[doc(hidden)]
 pub mod for_fuzzing {
+    pub use crate::agent::Agent;
     pub use crate::calls::plain::Plain;
     pub use crate::clock::Moment;
-    pub use crate::lines::judged_run::JudgedRun;
     pub use crate::ports::{is_announced, named_by};
+    pub use crate::problem::{Edit, Problems, State};
     pub use crate::triggers::command::job_file;
-    pub use crate::verdicts::{Edit, Judge, State};
 }
 
 /// Property tests run the same cases every time.

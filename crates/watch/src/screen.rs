@@ -1,16 +1,15 @@
 //! What the person at the terminal is shown. None of it reaches a model.
 
+use crate::problem::State;
 use serde::Serialize;
 use tripline_protocol::text::{clip, printable};
 
 use crate::agent::Agent;
 use crate::clock::Moment;
 use crate::delivery::log::Entry;
-use crate::lines::runs::Runs;
 use crate::session::Session;
 use crate::sources::Watch;
 use crate::triggers::Action;
-use crate::verdicts::State;
 
 const MAX_LINES: usize = 5;
 /// A command hook cannot know the terminal's width.
@@ -106,18 +105,22 @@ pub fn status_line(session: &Session, now: Moment) -> Option<String> {
     let counts = Vec::from_iter(counts.into_iter().flatten());
     let dispatcher = session.dispatcher();
     let is_awaited = |watch: &Watch| {
-        let owes_verdict = |runs: &Runs| runs.owes_verdict(&Agent::Main.author(), now);
-        dispatcher.is_holding_turn_end() && watch.watcher().is_some_and(owes_verdict)
+        let is_running = watch
+            .problems()
+            .is_some_and(|problems| problems.is_running(Some(&Agent::Main), now));
+        dispatcher.is_holding_turn_end() && is_running
     };
     let is_doubtful = |watch: &Watch| {
-        let has_errors = |runs: &Runs| runs.standing().iter().any(|run| run.finding.is_trouble());
-        watch.state() == Some(State::Unclear) && watch.runs().is_some_and(has_errors)
+        let has_problem = watch
+            .problems()
+            .is_some_and(|problems| problems.newest().next().is_some());
+        has_problem && matches!(watch.state(now), Some(State::Unclear(_)))
     };
     let parts = [
         (!counts.is_empty()).then(|| format!("watching {}", counts.join(" and "))),
         session.checks().line().map(str::to_owned),
         named("waiting for a run", &those(&is_awaited)),
-        named("failing", &those(&Watch::is_failing)),
+        named("failing", &those(&|watch| watch.is_failing(now))),
         named("unclear", &those(&is_doubtful)),
         named(
             "muted",

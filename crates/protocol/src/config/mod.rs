@@ -173,16 +173,16 @@ mod tests {
     #[test]
     fn stop_wait_is_seconds_within_its_limit_and_a_project_only_shortens_it() {
         for (user, project, milliseconds, problems) in [
-            ("", "", 3000, 0),
+            ("", "", 0, 0),
             ("stop_wait = 0", "", 0, 0),
             ("stop_wait = 0.25", "", 250, 0),
             ("stop_wait = 60", "stop_wait = 10", 10_000, 0),
-            ("", "stop_wait = 3", 3000, 0),
-            ("", "stop_wait = 3.5", 3000, 1),
+            ("stop_wait = 3", "stop_wait = 3", 3000, 0),
+            ("stop_wait = 3", "stop_wait = 3.5", 3000, 1),
             ("stop_wait = 0", "stop_wait = 1", 0, 1),
-            ("stop_wait = 61", "stop_wait = -1", 3000, 2),
-            ("stop_wait = inf", "stop_wait = nan", 3000, 2),
-            ("stop_wait = '5s'", "", 3000, 1),
+            ("stop_wait = 61", "stop_wait = -1", 0, 2),
+            ("stop_wait = inf", "stop_wait = nan", 0, 2),
+            ("stop_wait = '5s'", "", 0, 1),
         ] {
             let (config, found) = both_files(user, project);
             let result = (config.stop_wait.as_millis(), found);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub const FILE_NAME: &str = "tripline.toml";
 pub const DEFAULT_HOLD_SECONDS: u64 = 3600;
-pub(super) const DEFAULT_STOP_WAIT: Duration = Duration::from_secs(3);
+pub(super) const DEFAULT_STOP_WAIT: Duration = Duration::ZERO;
 
 /// Whose words these are. A project may be a stranger's, so it can add to the user's choices and
 /// never undo them.

@@ -34,7 +34,7 @@ pub fn replace_unsynced(from: &std::path::Path, to: &std::path::Path) -> std::io
 }
 
 mod jobs;
-pub use jobs::{cpu_time_of_writers, first_writer};
+pub use jobs::first_writer;
 
 #[cfg(unix)]
 mod unix;

@@ -1,5 +1,6 @@
 //! What is added to a foreground call's result, if the call hid a failure.
 
+use crate::line::kind::kind;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -98,8 +99,8 @@ fn behind_filter<'a>(
         .filter(|text| !text.trim().is_empty())
         .partition(|text| shown.contains(text.trim()));
     // Some failures have no alarming word, and then any line may be the cause.
-    let has_lost_cause = dropped.iter().any(|line| digest::may_be_trouble(line))
-        || (!dropped.is_empty() && !seen.iter().any(|line| digest::is_trouble(line)));
+    let has_lost_cause = dropped.iter().any(|line| digest::may_be_cause(line))
+        || (!dropped.is_empty() && !seen.iter().any(|line| kind(line).is_trouble()));
 
     let (text, filter) = (name(&command.text), name(&filtered.filter));
     let (sentence, in_short) = match command.ending {
@@ -172,7 +173,7 @@ fn part_for(
 
 /// The first line that names trouble and has a message, unlike a test's title.
 fn first_message(digest: Vec<String>) -> Option<String> {
-    let mut troubles = digest.into_iter().filter(|line| digest::is_trouble(line));
+    let mut troubles = digest.into_iter().filter(|line| kind(line).is_trouble());
     troubles
         .clone()
         .find(|line| line.contains(": "))

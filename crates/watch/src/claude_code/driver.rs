@@ -9,7 +9,6 @@ use crate::clock::{Moment, earliest};
 use crate::dispatch::events::{Decision, HostEvent};
 use crate::session::input::{Effects, Fact, Input};
 use crate::sleeper::Sleeper;
-use crate::sources::cpu::CpuSampler;
 use crate::sources::exit_marker::{ExitMarkers, Finding, await_last_lines};
 use crate::sources::{Life, Watch};
 use crate::store::Store;
@@ -19,7 +18,6 @@ pub struct Driver<'a> {
     pub sleeper: Sleeper,
     environment: &'a Environment,
     exit_markers: ExitMarkers,
-    cpu: CpuSampler,
 }
 
 impl<'a> Driver<'a> {
@@ -29,7 +27,6 @@ impl<'a> Driver<'a> {
             sleeper: Sleeper::default(),
             environment,
             exit_markers: ExitMarkers::default(),
-            cpu: CpuSampler::default(),
         }
     }
 
@@ -37,9 +34,6 @@ impl<'a> Driver<'a> {
     pub fn step(&mut self, event: &HostEvent, since: Moment) -> Result<Effects> {
         for finding in self.exit_markers.take_findings() {
             self.store.learn(Fact::Writers(finding));
-        }
-        for sample in self.cpu.take_samples() {
-            self.store.learn(Fact::CpuUse(sample));
         }
         if let Some(news) = self.sleeper.take_news() {
             self.store.learn(Fact::Fault(news));
@@ -121,14 +115,13 @@ impl<'a> Driver<'a> {
         let now = self.store.now();
         let watches = self.store.session().watches();
         self.exit_markers.search(watches, now);
-        let next_sample = self.cpu.sample(watches, now);
-        if self.exit_markers.has_news() || self.cpu.has_news() {
+        if self.exit_markers.has_news() {
             return;
         }
         let watched = watches.iter().filter(|watch| watch.needs_file_events(now));
         let mut paths: Vec<_> = watched.flat_map(Watch::paths_to_sleep_on).collect();
         paths.extend(self.store.folders());
-        let until = earliest([until, watches.next_look(), next_sample]);
+        let until = earliest([until, watches.next_look()]);
         self.sleeper.sleep(paths, until.map(|at| at.since(now)));
     }
 

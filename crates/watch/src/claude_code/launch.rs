@@ -258,7 +258,7 @@ impl Launch {
             watch.follow_redirect(redirect.clone());
         }
         if hook.config().follow_all {
-            watch.follow();
+            watch.follow(store.now());
         }
         store.learn(Fact::Config(hook.config()));
         store.learn(translate::conversation(input));

@@ -1,6 +1,7 @@
 //! Answers a WatchOutput call with no triggers: how the watchers stand.
 
 use anyhow::Result;
+use std::path::Path;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::text::{clip, inert};
 
@@ -49,10 +50,16 @@ fn question(hook: &Hook, store: &Store) -> Result<(HostEvent, Option<WatchId>)> 
 }
 
 fn answer(hook: &Hook, store: &mut Store, shell: Option<&WatchId>) -> String {
-    let watchers = standing::watchers(store.session(), shell);
+    let watchers = standing::watchers(
+        store.session(),
+        shell,
+        Some((&translate::agent(&hook.input), Path::new(&*hook.input.cwd))),
+        store.now(),
+    );
     let told = Vec::from_iter(
         watchers
             .iter()
+            .filter(|watcher| watcher.counts)
             .map(|watcher| WatchId(watcher.shell_id.clone())),
     );
     store.learn(Fact::StateTold {

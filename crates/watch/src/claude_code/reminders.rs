@@ -1,5 +1,6 @@
 //! Tells an agent what is running, where it is likely to have forgotten. None of it costs a request.
 
+use crate::clock::Moment;
 use anyhow::Result;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::host::tool::{ShellCall, Tool};
@@ -9,7 +10,7 @@ use super::{launch, translate};
 use crate::digest::job::exit_code_at_end;
 use crate::session::input::Command;
 use crate::sources::{Life, Watch};
-use crate::standing::{first_error, word};
+use crate::standing::first_error;
 use crate::store::Store;
 
 const HEADING: &str = "tripline still watches these, and will tell you of what it finds:";
@@ -24,20 +25,21 @@ pub fn what_is_watched(hook: &Hook) -> Result<Option<String>> {
         return Ok(None);
     }
     store.obey(Command::Read)?;
+    let now = store.now();
     let watches = store.session().watches().iter();
     let mut watched =
         Vec::from_iter(watches.filter(|watch| {
-            watch.is_running() && (watch.is_watched() || watch.watcher().is_some())
+            watch.is_running() && (watch.is_watched() || watch.state(now).is_some())
         }));
     if watched.is_empty() {
         return Ok(None);
     }
-    watched.sort_by_key(|watch| !watch.is_failing());
+    watched.sort_by_key(|watch| !watch.is_failing(now));
     let mut lines = vec![HEADING.to_owned()];
     let mut used = 0;
     for (index, watch) in watched.iter().enumerate() {
         let line = inert(&clip(
-            &store.session().redacted(&describe(watch)),
+            &store.session().redacted(&describe(watch, now)),
             LINE_CHARS,
         ));
         used += line.chars().count() + 1;
@@ -53,16 +55,16 @@ pub fn what_is_watched(hook: &Hook) -> Result<Option<String>> {
     Ok(Some(lines.join("\n")))
 }
 
-fn describe(watch: &Watch) -> String {
+fn describe(watch: &Watch, now: Moment) -> String {
     let name = if watch.is_file() {
         watch.command()
     } else {
         watch.name()
     };
     let mut line = format!("- {name} ({})", watch.id());
-    match watch.state() {
-        Some(state) => line += &format!(": {}", word(state)),
-        None if watch.is_failing() => line += ": failing",
+    match watch.state(now) {
+        Some(state) => line += &format!(": {}", state.word()),
+        None if watch.is_failing(now) => line += ": failing",
         None => {}
     }
     let live = watch.triggers().iter().filter(|armed| armed.is_live());
@@ -70,7 +72,7 @@ fn describe(watch: &Watch) -> String {
     if !triggers.is_empty() {
         line += &format!("; triggers: {}", triggers.join(", "));
     }
-    if let Some(error) = first_error(watch) {
+    if let Some(error) = first_error(watch, now) {
         line += &format!("; first error: {}", serde_json::json!(error));
     }
     line
@@ -103,8 +105,8 @@ pub fn second_copy(hook: &Hook, store: &Store) -> Option<String> {
     } else {
         format!("{} min", seconds / 60)
     };
-    let state = watch.state().map_or(String::new(), |state| {
-        format!(" Its state is {}.", word(state))
+    let state = watch.state(store.now()).map_or(String::new(), |state| {
+        format!(" Its state is {}.", state.word())
     });
     Some(inert(&format!(
         "This command is already running in the background as shell {}, started {age} ago.{state}",

@@ -1,5 +1,6 @@
 //! Turns a hook's input into the session's terms.
 
+use crate::session::checks::is_prose;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -186,10 +187,13 @@ fn edits_files(command: &str) -> bool {
     false
 }
 
-/// Whether the target of a redirect is a stream, a device or a log, which no watcher builds from.
+/// Whether the target of a redirect is a stream, a device, a log or prose, which no watcher builds from.
 fn only_keeps_output(target: &str) -> bool {
     let target = target.trim_matches(['"', '\'', ';']);
-    target.starts_with('&') || target.starts_with("/dev/") || target.ends_with(".log")
+    target.starts_with('&')
+        || target.starts_with("/dev/")
+        || target.ends_with(".log")
+        || is_prose(Path::new(target))
 }
 
 fn still_running(tasks: &[BackgroundTask]) -> StillRunning {

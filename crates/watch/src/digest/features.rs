@@ -108,13 +108,8 @@ pub fn reports_fault(line: &str) -> bool {
     is_fault(signs(line))
 }
 
-/// Whether the line reports a fault, or is a finding at a place in a file.
-pub fn is_trouble(line: &str) -> bool {
-    shows_trouble(signs(line))
-}
-
-/// The same in a command that is known to have failed, where a word or a place is evidence enough.
-pub fn may_be_trouble(line: &str) -> bool {
+/// Whether a digest could give this line as the cause of a failure. A word or a place is evidence enough for that.
+pub fn may_be_cause(line: &str) -> bool {
     let signs = signs(line);
     shows_trouble(signs) || (signs & SIGNS.doubt != 0 && !is_calm(signs))
 }

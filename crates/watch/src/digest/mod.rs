@@ -16,9 +16,11 @@ mod read;
 #[cfg(test)]
 mod tests;
 
+use crate::line::frames::fold_library_frames;
+use crate::quote::{Quoted, is_marker};
 use std::io::{self, Read};
 
-pub(crate) use self::features::{is_trouble, may_be_trouble};
+pub(crate) use self::features::may_be_cause;
 pub(crate) use self::lines::Line;
 pub(crate) use self::outcome::stated_failure;
 pub(crate) use self::pick::size;
@@ -52,6 +54,51 @@ pub(crate) fn of_lines(
 ) -> Vec<String> {
     let lines: Vec<&str> = lines.iter().map(AsRef::as_ref).collect();
     of_stream(lines.join("\n").as_bytes(), chars, redaction).expect("memory can be read")
+}
+
+/// The size of a problem's digest.
+pub(crate) const PROBLEM_CHARS: usize = 1_500;
+
+/// The digest of a problem's lines, each with its number, and with library frames folded.
+pub(crate) fn with_numbers(lines: &[Quoted], chars: usize, redaction: &Redaction) -> Vec<Quoted> {
+    let mut lines = fold_library_frames(lines.to_vec());
+    redaction.apply(
+        &mut Vec::from_iter(lines.iter_mut().map(|(_, text)| text)),
+        &|_| Vec::new(),
+    );
+    let texts = Vec::from_iter(lines.iter().map(|(_, text)| text));
+    let mut numbered: Vec<Quoted> = Vec::new();
+    let mut rest = &lines[..];
+    for shown in of_lines(&texts, chars, &Redaction::OFF) {
+        // The digest keeps the order of lines, and the start of one that it cuts.
+        let start = shown.split(GAP).next().unwrap_or_default();
+        match rest
+            .iter()
+            .position(|(_, text)| !start.is_empty() && text.starts_with(start))
+        {
+            Some(index) => {
+                numbered.push((rest[index].0, shown));
+                rest = &rest[index + 1..];
+                numbered.extend(rest.first().filter(|(_, next)| is_marker(next)).cloned());
+            }
+            None if shown.is_empty() => {}
+            None => numbered.push((numbered.last().map_or(0, |last| last.0), shown)),
+        }
+    }
+    numbered.dedup();
+    numbered
+}
+
+/// That digest's lines before the one with this number, and those after it.
+pub(crate) fn around(
+    lines: &[Quoted],
+    number: u64,
+    redaction: &Redaction,
+) -> (Vec<Quoted>, Vec<Quoted>) {
+    let others = with_numbers(lines, PROBLEM_CHARS, redaction).into_iter();
+    others
+        .filter(|line| line.0 != number || is_marker(&line.1))
+        .partition(|line| line.0 < number)
 }
 
 /// As much of a stream as its digest needs, in plain lines.

@@ -225,12 +225,10 @@ pub struct WatchView {
     pub can_stop: bool,
     pub has_open_within: bool,
     pub calm_at: Option<Moment>,
-    /// It has reached a result before, and has yet to answer an edit of the event's agent.
-    pub owes_verdict: bool,
-    /// It has shown that it reacts to edits, or has the `build` preset.
-    pub is_watcher: bool,
-    /// Its state may be about to change, or be about older code than that agent's.
-    pub is_unsettled: bool,
+    /// Its state is `running`.
+    pub is_running: bool,
+    /// One of its tools has given a result before, and is answering an edit of the event's agent.
+    pub runs_for_agent: bool,
 }
 
 /// The facts that were read from files just before an event is handled.

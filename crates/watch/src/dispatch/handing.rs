@@ -67,6 +67,14 @@ impl Dispatcher {
             }
         }
         let chosen = batch::choose(candidates);
+        let is_own_problem = |&index: &usize| {
+            let waiting = &self.outbox.waiting()[index];
+            waiting.problem().is_some_and(|problem| problem.is_own)
+                && self.outbox.due(waiting, round.now).wakes(round.now)
+        };
+        if cost == Cost::Wake && chosen.iter().any(is_own_problem) {
+            self.note_woken_by_own_problem(agent);
+        }
         let mut events = self
             .outbox
             .take(&chosen, cost, &mut self.last_seq, round.now);

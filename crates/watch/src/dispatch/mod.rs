@@ -14,9 +14,9 @@ mod calls;
 mod denials;
 pub mod events;
 mod handing;
+mod problems;
 pub mod turn;
 mod turn_end;
-mod verdicts;
 mod waits;
 mod waking;
 
@@ -28,8 +28,9 @@ use self::denials::Denials;
 use self::events::{
     Agent, Boundaries, Decision, Host, HostEvent, PromptKind, Round, TurnId, WatchView,
 };
+use self::problems::Worker;
+pub use self::problems::{Tie, account};
 use self::turn::{Phase, Turn};
-use self::verdicts::Worker;
 use crate::clock::Moment;
 use crate::delivery::ledger::{Delivery, Ledger};
 use crate::delivery::outbox::{Outbox, Waiting};

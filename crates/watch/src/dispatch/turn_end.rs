@@ -46,7 +46,7 @@ impl Dispatcher {
         {
             Some(hold) => Step::First(hold),
             None => {
-                self.sort_verdicts_at_turn_end(agent);
+                self.sort_news_at_turn_end(agent);
                 self.step_at_end(agent, goes_on_quietly, round)
             }
         };
@@ -101,7 +101,7 @@ impl Dispatcher {
         let is_last_chance = self.host.is_guarded
             || is_held
             || (is_main && !any_shell_runs)
-            || (!is_main && (self.has_answer(agent) || self.has_due_verdict(agent, round.now)));
+            || (!is_main && (self.has_answer(agent) || self.has_due_news(agent, round.now)));
         if !is_last_chance {
             let saves_a_wake =
                 is_main && goes_on_quietly && has_due && extensions < ORDINARY_EXTENSIONS;
@@ -152,7 +152,7 @@ impl Dispatcher {
         found.map_or(0, |&(_, extensions)| extensions)
     }
 
-    fn has_due_verdict(&self, agent: &Agent, now: Moment) -> bool {
+    fn has_due_news(&self, agent: &Agent, now: Moment) -> bool {
         self.waiting_for(agent)
             .any(|waiting| waiting.to.is_some() && self.outbox.due(waiting, now).wakes(now))
     }

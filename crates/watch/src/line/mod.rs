@@ -3,6 +3,7 @@
 pub mod byte_summary;
 pub mod clean;
 pub mod frames;
+pub mod kind;
 pub mod prefix;
 pub mod shape;
 pub mod trace;

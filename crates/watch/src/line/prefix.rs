@@ -22,6 +22,11 @@ pub struct Sharing {
 }
 
 impl Sharing {
+    /// Whether every line so far has had one prefix, which may be the first of several.
+    pub fn may_be_shared(&self) -> bool {
+        self.first.is_some() && self.lines_to_convince == 0
+    }
+
     pub fn name_mut(&mut self) -> Option<&mut String> {
         self.first.as_mut()
     }

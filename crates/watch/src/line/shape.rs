@@ -68,6 +68,15 @@ impl Shape {
         hash((&self.words, self.values.len()))
     }
 
+    /// As [`Self::kind`], but a zero differs from any other value, as in `exit code 0`.
+    pub fn form(&self) -> u64 {
+        let zero = hash("0") as u32;
+        hash((
+            &self.words,
+            Vec::from_iter(self.values.iter().map(|&value| value == zero)),
+        ))
+    }
+
     /// A hash of each value, in their order. Lines of one kind have as many.
     pub fn values(&self) -> &[u32] {
         &self.values

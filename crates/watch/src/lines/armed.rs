@@ -5,7 +5,6 @@ use tripline_protocol::config::Origin;
 
 pub use super::context::TriggerId;
 use super::context::{Hit, Meaning};
-use super::judged_run::Finding;
 use crate::clock::Moment;
 use crate::quote::Quoted;
 use crate::triggers::pattern::Found;
@@ -137,25 +136,6 @@ impl Armed {
         self.matches += 1;
         self.deadline = None;
         self.is_failing = self.trigger.has_state();
-        true
-    }
-
-    /// Takes note of a verdict. False if `skip` lets it pass.
-    pub(super) fn note_run(&mut self, finding: Finding) -> bool {
-        match finding {
-            Finding::Failed if self.skipped < self.trigger.skip => {
-                self.skipped += 1;
-                return false;
-            }
-            Finding::Failed => {
-                self.matches += 1;
-                self.is_failing = true;
-            }
-            Finding::Passed => self.is_failing = false,
-            Finding::Unclear {
-                is_failure_gone, ..
-            } => self.is_failing &= !is_failure_gone,
-        }
         true
     }
 

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use tripline_protocol::text::clip;
 
-use super::judged_run::JudgedRun;
 use crate::clock::Moment;
 use crate::line::trace;
 use crate::quote::{self, Quoted, shorten};
@@ -87,21 +86,6 @@ pub struct Hit<'a> {
     pub matched: &'a Match,
     /// More than `matched.context` lines only for a stack trace.
     pub following: &'a [Line],
-    /// For a verdict, whose `matched` holds only the deciding line.
-    pub run: Option<RunReport<'a>>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct RunReport<'a> {
-    pub run: &'a JudgedRun,
-    /// It is the answer to its trigger's `within`.
-    pub is_awaited: bool,
-    /// It has been reported before, and a new trigger or a new `within` asks for it.
-    pub is_told_again: bool,
-    /// Its trigger was failing until now.
-    pub was_failing: bool,
-    /// Another trigger has matched its deciding line.
-    pub is_also_matched: bool,
 }
 
 impl<'a> Hit<'a> {

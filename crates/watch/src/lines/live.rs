@@ -56,7 +56,7 @@ pub fn scan(
     while before_read() {
         let deadline = earliest([
             settles_at(scanner, untried_since, grew_at),
-            scanner.next_verdict(),
+            scanner.next_change(Moment::START + waited),
         ]);
         let limit = deadline.map_or(Duration::MAX, |at| {
             at.since(Moment::START).saturating_sub(waited)
@@ -78,7 +78,7 @@ pub fn scan(
             Err(RecvTimeoutError::Timeout) => {}
             Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => {
                 scanner.pause(&unfinished, cache, now, sink)?;
-                scanner.judge_runs(true, now, sink);
+                scanner.log_last_news(now, sink);
                 received.ok().transpose()?;
                 return Ok(());
             }
@@ -93,7 +93,7 @@ pub fn scan(
                 None => scanner.close(sink),
             }
         }
-        scanner.judge_runs(false, now, sink);
+        scanner.log_news(now, sink);
     }
     Ok(())
 }

@@ -13,11 +13,9 @@
 pub mod armed;
 mod bom;
 pub mod context;
-pub mod judged_run;
 pub mod live;
 mod patterns;
 pub mod prefilter;
-pub mod runs;
 pub mod scanner;
 mod spaces;
 pub mod tail;

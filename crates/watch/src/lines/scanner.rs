@@ -1,6 +1,6 @@
 //! Finds the lines that match a set of triggers in a stream of bytes, however it is split.
 
-mod verdicts;
+mod problems;
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
@@ -10,20 +10,21 @@ use anyhow::Result;
 use memchr::{memchr_iter, memchr2, memrchr2};
 use serde::{Deserialize, Serialize};
 
+pub use self::problems::{Following, Told};
 pub use super::armed::Sink;
 use super::armed::{Armed, Candidate, End, TriggerId};
 use super::bom::Encoding;
 use super::context::{Hit, Match, Meaning, Screen, may_hold_trace};
 use super::patterns::{Block, Patterns};
-use super::runs::Runs;
 use super::text::{Ignored, Lines, Text, excerpt};
 use super::trigger_lines::{self, TriggerLines};
 use super::window::Window;
 use crate::clock::Moment;
 use crate::line::clean::{clean, clean_block};
+use crate::problem::Problems;
 use crate::redact::Redaction;
+use crate::triggers::Trigger;
 use crate::triggers::pattern::{Pattern, line_around};
-use crate::triggers::{Action, Trigger};
 
 /// The most bytes that one call to [`Scanner::scan`] takes. A longer line is matched in pieces.
 pub const BLOCK_BYTES: usize = 64 << 10;
@@ -73,17 +74,14 @@ pub struct Scanner {
     #[serde(default)]
     screen: Screen,
     pub window: Window,
-    /// Invariant: there are runs while there is a live `build` trigger, or the shell is followed.
+    /// Invariant: they are there while it is followed, or has a `build` trigger.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub runs: Option<Box<Runs>>,
+    pub problems: Option<Box<Problems>>,
+    #[serde(default)]
+    pub following: Following,
     /// It has read since it was loaded or last redacted.
     #[serde(skip)]
     has_new_text: bool,
-    #[serde(skip)]
-    is_judged_elsewhere: bool,
-    /// So many of the coming bytes are a flood, which the triggers read and a followed shell's judge does not.
-    #[serde(skip)]
-    pub flood_bytes: u64,
 }
 
 impl Scanner {
@@ -109,7 +107,7 @@ impl Scanner {
         self.close(sink);
         other.triggers = std::mem::take(&mut self.triggers);
         other.next_id = self.next_id;
-        other.runs = self.runs.take();
+        (other.problems, other.following) = (self.problems.take(), self.following);
         other.has_new_text |= self.has_new_text;
         for armed in &mut other.triggers {
             armed.fired = fired.insert(armed.id, armed.fired).unwrap_or(0);
@@ -138,8 +136,8 @@ impl Scanner {
         for trigger in triggers {
             sibling.arm(trigger, now);
         }
-        // A judge that has read those bytes already knows more than a new one would.
-        sibling.is_judged_elsewhere = self.runs.is_some();
+        // Problems that have had those bytes already know more than new ones would.
+        sibling.problems.take_if(|_| self.problems.is_some());
         for armed in &mut sibling.triggers {
             if let Some(old) = self
                 .triggers
@@ -165,14 +163,14 @@ impl Scanner {
         self.triggers.retain(|old| !is_replaced(old));
         self.triggers.extend(sibling.triggers);
         self.next_id = sibling.next_id;
-        self.runs = self.runs.take().or(sibling.runs);
+        self.problems = self.problems.take().or(sibling.problems);
         self.has_new_text = true;
     }
 
     pub fn arm(&mut self, trigger: Trigger, now: Moment) {
         self.triggers.push(Armed::new(self.next_id, trigger, now));
         self.next_id = self.next_id.next();
-        self.start_or_end_judging();
+        self.start_or_end_problems(now);
     }
 
     /// Arms the triggers in place of those that are spent or have the same condition.
@@ -195,7 +193,7 @@ impl Scanner {
             self.triggers.push(armed);
             self.next_id = self.next_id.next();
         }
-        self.start_or_end_judging();
+        self.start_or_end_problems(now);
     }
 
     /// Scans the complete lines of at most [`BLOCK_BYTES`] bytes, and returns how many bytes are done
@@ -285,8 +283,8 @@ impl Scanner {
             let mut recent = Vec::from_iter(armed.recent.iter_mut().map(|(_, text)| text));
             redaction.apply(&mut recent, &asked_for);
         }
-        if let Some(runs) = &mut self.runs {
-            redaction.apply(&mut runs.texts_mut(), &|_| Vec::new());
+        if let Some(problems) = &mut self.problems {
+            redaction.apply(&mut problems.texts_mut(), &|_| Vec::new());
         }
         true
     }
@@ -357,16 +355,8 @@ impl Scanner {
                 );
             }
         }
-        self.start_or_end_judging();
-        let ignored = self.build_trigger().map(|index| &findings.ignored[index]);
-        if let Some(runs) = self.runs.as_mut().filter(|_| !self.is_judged_elsewhere) {
-            self.flood_bytes = self.flood_bytes.saturating_sub(utf8.len() as u64);
-            if self.flood_bytes > 0 && ignored.is_none() && !runs.is_rereading() {
-                runs.note_gap();
-                return Ok(());
-            }
-            runs.read(text, ignored, now);
-            self.tell_verdicts(false, now, sink);
+        if self.problems.is_some() {
+            self.read_problems(text, &findings, now, sink);
         }
         Ok(())
     }
@@ -409,13 +399,6 @@ impl Scanner {
             let armed = &self.triggers[*index];
             let line = &text.text[found.line.clone()];
             let number = lines.number_at(found.line.start);
-            if let Some(runs) = self
-                .runs
-                .as_mut()
-                .filter(|_| armed.trigger.action != Action::Quiet)
-            {
-                runs.note_match(number);
-            }
             let mut matched = Match {
                 trigger: armed.id,
                 meaning: candidate.meaning,

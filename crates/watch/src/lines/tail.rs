@@ -91,9 +91,6 @@ pub fn scan_stream(
     Ok((used, buffer))
 }
 
-/// Of a flood in a shell that is only followed, each look reads this much of the end.
-const FOLLOWED_BYTES: u64 = 64 << 10;
-
 /// How far one look at a file may go.
 #[derive(Clone, Copy)]
 pub struct Look {
@@ -102,8 +99,6 @@ pub struct Look {
     pub until: Instant,
     /// Treat the output as paused, whatever the clock says.
     pub settle: bool,
-    /// A shell that is only followed may have a flood passed over.
-    pub may_skip: bool,
 }
 
 /// What shows that a file has changed.
@@ -247,8 +242,7 @@ impl Tail {
 
     /// Whether [`Tail::advance`] has anything to do in a file with this stamp.
     pub(crate) fn needs_look(&self, stamp: Stamp, look: Look) -> bool {
-        let has_verdict = self.scanner.next_verdict().is_some_and(|at| look.now >= at);
-        stamp != self.stamp || self.is_behind() || self.is_settled(look) || has_verdict
+        stamp != self.stamp || self.is_behind() || self.is_settled(look)
     }
 
     /// When output will count as paused, if anything waits for that.
@@ -296,11 +290,10 @@ impl Tail {
     }
 
     /// Stands in for [`Tail::advance`] when the file is gone, so that nothing waits for it.
-    pub fn do_without_file(&mut self, now: Moment, sink: &mut impl Sink) {
+    pub fn do_without_file(&mut self, sink: &mut impl Sink) {
         self.stamp.length = self.read;
         self.untried_since = None;
         self.scanner.close(sink);
-        self.scanner.judge_runs(false, now, sink);
     }
 
     /// Scans what is new, and returns whether there was any. It leaves alone a file that it [is not
@@ -331,21 +324,10 @@ impl Tail {
             last = vec![0; self.hole.min(FINGERPRINT_BYTES) as usize];
         }
 
-        let is_only_followed = look.may_skip && self.scanner.is_only_followed();
-        let unread = stamp.length.saturating_sub(self.read);
-        let is_flood = look.may_skip && unread > 2 * FOLLOWED_BYTES;
-        if is_flood && !is_only_followed {
-            self.scanner.flood_bytes = unread - FOLLOWED_BYTES;
-        } else if is_flood {
-            self.offset = (stamp.length - FOLLOWED_BYTES) / 2 * 2;
-            self.scanner.note_gap();
-            last = bytes_before(file, self.offset)?;
-        }
-
         file.seek(SeekFrom::Start(self.offset))?;
         let source = file.take(stamp.length.saturating_sub(self.offset));
         let mut source = Recorder { source, last };
-        let in_time = || is_only_followed || Instant::now() < look.until;
+        let in_time = || Instant::now() < look.until;
         let (used, unfinished) = scan_stream(
             &mut source,
             &mut self.scanner,
@@ -354,7 +336,6 @@ impl Tail {
             sink,
             in_time,
         )?;
-        self.scanner.flood_bytes = 0;
         self.offset += used;
         let read = self.offset + unfinished.len() as u64;
         let grew = read > self.read;
@@ -370,9 +351,6 @@ impl Tail {
         }
         if !self.is_behind() && self.is_settled(look) {
             self.settle(&unfinished, cache, look, sink)?;
-        }
-        if !self.is_behind() {
-            self.scanner.judge_runs(false, look.now, sink);
         }
         Ok(grew)
     }
@@ -467,7 +445,6 @@ mod tests {
                 now: at_ms(now),
                 until: Instant::now() + Duration::from_secs(60),
                 settle: false,
-                may_skip: false,
             };
             self.0
                 .advance(&self.1, &mut ScanCache::default(), look, sink)

@@ -113,7 +113,6 @@ impl Window {
                 return;
             }
             sink(Hit {
-                run: None,
                 matched,
                 following: &lines[..length],
             });

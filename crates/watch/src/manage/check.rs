@@ -1,5 +1,7 @@
 //! How the watchers stand, once the runs in progress are over.
 
+use crate::agent::Agent;
+use crate::problem::State;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -7,12 +9,10 @@ use anyhow::Result;
 use tripline_protocol::environment::Environment;
 
 use super::clients::{complete, own_stores, running, stores};
-use crate::durations::{AFTER_COMMAND, RECHECK};
+use crate::durations::RECHECK;
 use crate::session::input::Command;
-use crate::sources::{Watch, WatchId};
 use crate::standing::{self, Watcher};
 use crate::store::Store;
-use crate::verdicts::State;
 
 /// All watchers, or the one whose id starts so. It waits for at most `within`, and changes nothing.
 pub fn check(
@@ -21,6 +21,7 @@ pub fn check(
     within: Duration,
 ) -> Result<Vec<Watcher>> {
     let started = Instant::now();
+    let folder = std::env::current_dir()?;
     let mut stores = own_stores(environment)?;
     loop {
         let mut ids = Vec::new();
@@ -32,12 +33,16 @@ pub fn check(
             }
         }
         let id = shell.map(|prefix| complete(prefix, &ids)).transpose()?;
-        let is_busy = |store: &Store| is_busy(store, id.as_ref(), started.elapsed());
-        if started.elapsed() >= within || !stores.iter().any(is_busy) {
-            let sessions = stores.iter().map(Store::session);
-            return Ok(Vec::from_iter(
-                sessions.flat_map(|session| standing::watchers(session, id.as_ref())),
-            ));
+        let asker = Some((&Agent::Main, &*folder));
+        let of_store =
+            |store: &Store| standing::watchers(store.session(), id.as_ref(), asker, store.now());
+        let watchers = Vec::from_iter(stores.iter().flat_map(of_store));
+        if started.elapsed() >= within
+            || watchers
+                .iter()
+                .all(|watcher| watcher.state != State::Running.word())
+        {
+            return Ok(watchers);
         }
         sleep(RECHECK);
     }
@@ -48,24 +53,8 @@ pub fn watchers(environment: &Environment) -> Result<Vec<Watcher>> {
     let mut all = Vec::new();
     for mut store in stores(environment)? {
         if store.begin_reading()? {
-            all.extend(standing::watchers(store.session(), None));
+            all.extend(standing::watchers(store.session(), None, None, store.now()));
         }
     }
     Ok(all)
-}
-
-fn is_busy(store: &Store, shell: Option<&WatchId>, waited: Duration) -> bool {
-    let is_busy = |watch: &Watch| {
-        let Some(runs) = watch.runs().filter(|_| watch.may_have_runs()) else {
-            return false;
-        };
-        // The command that runs this check may have changed a file just before, as in `sed -i … && tripline check`.
-        let may_react = runs.is_being_written() && waited < AFTER_COMMAND;
-        may_react
-            || watch.is_behind()
-            || runs.judge.state() == State::Running
-            || runs.owes_any_verdict(store.now())
-    };
-    let mut watches = store.session().watches().iter();
-    watches.any(|watch| shell.is_none_or(|id| watch.id() == id) && is_busy(watch))
 }

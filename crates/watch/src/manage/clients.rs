@@ -1,6 +1,6 @@
 //! Finds the state of the clients that a command may see, from a terminal or from the Bash sandbox.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use tripline_protocol::environment::Environment;
 use tripline_protocol::state::{ClientDir, StateDir};
 use tripline_protocol::text::clip;
@@ -86,6 +86,11 @@ pub fn find_among(
     let id = complete(prefix, &ids)?;
     for mut store in stores(environment)? {
         if begin_change(&mut store, environment)? && among(store.session()).contains(&id) {
+            // Saving would send the old waiter away, and only a hook can start a new one.
+            ensure!(
+                !store.is_migrating(),
+                "an older tripline still watches shell {id}; try again after the agent's next turn"
+            );
             return Ok((store, id));
         }
     }

@@ -83,8 +83,8 @@ fn logged(entry: &Entry, why_not: Option<&'static str>, session: &Session) -> Lo
 fn why_never(fate: Fate) -> Option<&'static str> {
     match fate {
         Fate::Delivered => None,
-        Fate::Withdrawn => Some("withdrawn by a pass"),
-        Fate::Replaced => Some("replaced by a newer run"),
+        Fate::Withdrawn => Some("it was over before the agent heard of it"),
+        Fate::Replaced => Some("a newer failure took its place"),
         Fate::Removed => Some("its trigger was removed"),
     }
 }
@@ -96,11 +96,10 @@ fn why_not_yet(waiting: &Waiting, session: &Session) -> &'static str {
             "only counted: the agent has just heard it"
         }
         Due::Withheld if session.dispatcher().is_muted(&waiting.watch(), now) => "muted",
-        Due::Withheld if waiting.timing == Timing::AtPrompt => "goes with your next prompt",
-        Due::Withheld => "held back: about older code, or left to the subagent that edited",
+        Due::Withheld => "held back: it may be about older code",
         Due::Quietly => "goes quietly with the next prompt or tool result",
-        Due::At(at) if at > now => "held back: this trigger's wakes are spaced out",
-        Due::At(_) if session.dispatcher().is_idle() => "due, and no waiter has taken it",
+        Due::At(at) if at > now => "held back: the agent was woken just before",
+        Due::At(_) if session.dispatcher().is_idle() => "the agent is about to be woken",
         Due::At(_) => "waits for the agent's next step",
     }
 }

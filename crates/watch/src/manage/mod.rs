@@ -73,7 +73,7 @@ fn change_one_or_all(
     }
     let mut has_changed = false;
     for mut store in own_stores(environment)? {
-        if begin_change(&mut store, environment)? {
+        if begin_change(&mut store, environment)? && !store.is_migrating() {
             change(&mut store, None)?;
             store.save()?;
             has_changed = true;

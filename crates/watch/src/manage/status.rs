@@ -59,7 +59,9 @@ pub fn status(environment: &Environment) -> Result<Vec<ShellStatus>> {
         if !store.begin_reading()? {
             continue;
         }
-        let listening = store.is_role_taken(WAITER_ROLE)? || store.is_role_taken(MODULE_ROLE)?;
+        let listening = store.is_migrating()
+            || store.is_role_taken(WAITER_ROLE)?
+            || store.is_role_taken(MODULE_ROLE)?;
         for watch in store.session().watches().iter() {
             all.push(status_of(watch, listening, &store));
         }

@@ -43,7 +43,6 @@ impl Session {
                     now,
                     until: Instant::now() + SLICE,
                     settle: false,
-                    may_skip: false,
                 };
                 let listener = &mut listener(dispatcher, now);
                 effects.is_done = find(watches, watch)?.catch_up(length, reader, look, listener)?;
@@ -54,7 +53,6 @@ impl Session {
                 since,
             } => {
                 let watch = find(watches, watch)?;
-                let had_judge = watch.runs().is_some();
                 let listener = &mut listener(dispatcher, now);
                 match since {
                     Some(start) => {
@@ -62,9 +60,7 @@ impl Session {
                     }
                     None => watch.add_triggers(triggers, now, listener)?,
                 }
-                if had_judge {
-                    watch.tell_standing_failures(now, listener);
-                }
+                watch.brief_new_triggers(now);
             }
             Command::Remove {
                 watch: id,

@@ -47,7 +47,12 @@ impl Session {
             }
             Fact::Boundaries(boundaries) => self.dispatcher.boundaries = boundaries,
             Fact::HostIs(host) => self.dispatcher.note_host(host),
-            Fact::ShellStarted { watch, agent } => {
+            Fact::ShellStarted { mut watch, agent } => {
+                if self.edits.has_edited(agent, &watch)
+                    && let Some(problems) = watch.problems_mut()
+                {
+                    problems.blame_launch_on(agent);
+                }
                 let id = watch.id().clone();
                 if !self.watches.register(*watch) {
                     return false;
@@ -69,15 +74,6 @@ impl Session {
                     self.say_lives_on(&id, pid, now);
                 }
             }
-            Fact::CpuUse(sample) => {
-                if let Some(runs) = self
-                    .watches
-                    .get_mut(&sample.watch)
-                    .and_then(Watch::runs_mut)
-                {
-                    runs.judge.sample_cpu(sample.used, sample.at);
-                }
-            }
             Fact::Checked(check) => self.checks.note_check(check),
             Fact::Reported(report) => {
                 let mut notice = Event::notice("", report.headline.clone());
@@ -89,7 +85,7 @@ impl Session {
             }
             Fact::StateTold { agent, watches } => {
                 for watch in watches {
-                    self.dispatcher.outbox.note_answered(watch, agent);
+                    self.note_state_told(watch, agent, now);
                 }
             }
             Fact::WaiterStarted {

@@ -12,7 +12,6 @@ use crate::calls::report::Report;
 use crate::clock::Moment;
 use crate::delivery::log::Entry;
 use crate::dispatch::events::{Agent, Boundaries, Decision, Host, HostEvent};
-use crate::sources::cpu::Sample;
 use crate::sources::exit_marker::Finding;
 use crate::sources::{Watch, WatchId};
 use crate::triggers::{Condition, Trigger};
@@ -65,7 +64,6 @@ pub enum Fact<'a> {
     },
     /// What the search for a shell's writers has shown.
     Writers(Finding),
-    CpuUse(Sample),
     /// A call has run a check, or started one in the background.
     Checked(Check),
     /// A foreground call's result has this added to it.

@@ -5,10 +5,11 @@
 
 pub mod checks;
 mod commands;
-mod edits;
+pub mod edits;
 mod facts;
 pub mod input;
 mod jobs;
+mod problems;
 mod requests;
 mod rounds;
 
@@ -18,7 +19,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use self::checks::Checks;
-use self::edits::PlannedEdit;
+use self::edits::Edits;
 use self::input::{Effects, Input};
 use self::requests::Request;
 use crate::clock::{Clock, Moment};
@@ -26,7 +27,7 @@ use crate::dispatch::Dispatcher;
 use crate::dispatch::events::HostEvent;
 use crate::redact::Redaction;
 use crate::sources::set::Watches;
-use crate::sources::{Label, Listener, Reader, Report, Watch};
+use crate::sources::{Label, Listener, Reader, Report};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Session {
@@ -41,7 +42,7 @@ pub struct Session {
     /// From the config, as it was at the last prompt or the last arming.
     redaction: Redaction,
     #[serde(default)]
-    planned_edits: Vec<PlannedEdit>,
+    edits: Edits,
     #[serde(default)]
     requests: Vec<Request>,
     #[serde(default)]
@@ -52,9 +53,6 @@ impl Session {
     /// Only a command can fail. `reader` is what the process keeps between its looks at the output.
     pub fn handle(&mut self, input: Input, reader: &mut Reader, now: Moment) -> Result<Effects> {
         let mut effects = Effects::default();
-        for runs in self.watches.iter_mut().filter_map(Watch::runs_mut) {
-            runs.redaction = Some(self.redaction.clone());
-        }
         match input {
             Input::Event {
                 event,
@@ -85,6 +83,7 @@ impl Session {
         }
         // Whatever the input was, no secret is left for the store, and no file open past its watch.
         for watch in self.watches.iter_mut() {
+            watch.plan_next_look(now);
             watch.redact(&self.redaction);
         }
         self.dispatcher.outbox.redact(&self.redaction);
@@ -116,6 +115,10 @@ impl Session {
         self.redaction.hide(text)
     }
 
+    pub fn edits(&self) -> &Edits {
+        &self.edits
+    }
+
     pub fn checks(&self) -> &Checks {
         &self.checks
     }
@@ -123,5 +126,5 @@ impl Session {
 
 /// Passes the reports of watches to the dispatcher.
 fn listener(dispatcher: &mut Dispatcher, now: Moment) -> impl Listener {
-    move |label: &Label, report: Report| dispatcher.accept(label, report, now)
+    move |label: &Label, report: Report| dispatcher.outbox.accept(label, report, now)
 }

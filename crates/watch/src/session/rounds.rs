@@ -1,5 +1,6 @@
 //! One round of a host event: the reading that the pure dispatcher cannot do, and then its decision.
 
+use crate::problem::State;
 use std::time::Instant;
 
 use tripline_protocol::environment::Environment;
@@ -48,7 +49,7 @@ impl Session {
         self.note_call_over(event, now);
         let mut closed = Vec::new();
         loop {
-            self.hold_outdated_verdicts(now);
+            self.review_news(now);
             self.dispatcher.outbox.redact(&self.redaction);
             let observed = self.observe(event, environment, &closed, now);
             let decision = self.dispatcher.handle(Round {
@@ -67,6 +68,16 @@ impl Session {
                 {
                     self.note_call_begun(agent, kind, now);
                 }
+                if matches!(
+                    event,
+                    HostEvent::TurnEnding {
+                        agent: Agent::Subagent(_),
+                        ..
+                    } | HostEvent::TaskStopped { .. }
+                ) && decision == Decision::Pass
+                {
+                    self.tell_problems_again();
+                }
                 return decision;
             };
             let listener = &mut listener(&mut self.dispatcher, now);
@@ -80,7 +91,6 @@ impl Session {
                         now,
                         until: Instant::now() + SLICE,
                         settle: true,
-                        may_skip: false,
                     };
                     watch.look(reader, look, listener);
                 }
@@ -92,30 +102,13 @@ impl Session {
 
     pub(super) fn read_output(&mut self, reader: &mut Reader, is_routine: bool, now: Moment) {
         self.note_finished_edits(now);
-        for watch in self.watches.iter_mut() {
-            let owner = self.dispatcher.owner(watch.id()).author();
-            if let Some(runs) = watch.runs_mut() {
-                runs.owner = owner;
-            }
-        }
         self.watches.look(
             reader,
             is_routine,
             now,
             &mut listener(&mut self.dispatcher, now),
         );
-    }
-
-    /// A verdict is about the code as its recipient last left it.
-    fn hold_outdated_verdicts(&mut self, now: Moment) {
-        self.dispatcher.outbox.drop_mended(|id, tool| {
-            let runs = self.watches.get(id).and_then(Watch::runs);
-            runs.is_some_and(|runs| !runs.has_trouble(tool))
-        });
-        self.dispatcher.outbox.hold_outdated(|id, began, agent| {
-            let runs = self.watches.get(id).and_then(Watch::runs);
-            runs.is_some_and(|runs| runs.is_outdated(began, &agent.author(), now))
-        });
+        self.pass_on_news(now);
     }
 
     /// Ends the watches of the shells that this event shows to be gone.
@@ -187,15 +180,11 @@ impl Session {
     }
 
     fn view(&self, watch: &Watch, agent: &Agent, now: Moment) -> WatchView {
-        let runs = watch.runs().filter(|_| watch.may_have_runs());
-        let author = agent.author();
         WatchView {
-            is_watcher: watch.watcher().is_some(),
-            owes_verdict: runs.is_some_and(|runs| {
-                runs.judge.has_reached_result() && runs.owes_verdict(&author, now)
-            }),
-            is_unsettled: runs
-                .is_some_and(|runs| !runs.is_settled(&author, now) || watch.is_behind()),
+            is_running: watch.state(now) == Some(State::Running),
+            runs_for_agent: watch
+                .problems()
+                .is_some_and(|problems| problems.is_running(Some(agent), now)),
             id: watch.id().clone(),
             has_triggers: !watch.triggers().is_empty(),
             supply: match watch.life() {

@@ -37,6 +37,7 @@ pub struct Setup {
     pub is_guarded: bool,
     pub has_module: bool,
     pub follows_all: bool,
+    pub stop_wait: Duration,
     pub traces: Traces,
 }
 
@@ -165,7 +166,7 @@ impl Client {
         );
         let mut watch = Box::new(watch);
         if self.setup.follows_all {
-            watch.follow();
+            watch.follow(self.now);
         }
         self.learn(Fact::ShellStarted { watch, agent });
         let event = HostEvent::WatchArmed {
@@ -332,7 +333,7 @@ impl Client {
             agent: Agent::Main,
             running: None,
             goes_on_quietly: !self.setup.is_interactive,
-            wait_for_runs: Duration::from_secs(3),
+            wait_for_runs: self.setup.stop_wait,
         };
         let goes_on = self.hook(&Agent::Main, &event);
         self.start_waiter();
@@ -347,7 +348,7 @@ impl Client {
             agent: agent.clone(),
             running: None,
             goes_on_quietly: false,
-            wait_for_runs: Duration::from_secs(3),
+            wait_for_runs: self.setup.stop_wait,
         };
         self.hook(agent, &event)
     }
@@ -660,6 +661,10 @@ impl Client {
             )
             .unwrap();
         }
+    }
+
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
+        self.folder.path().join(name)
     }
 
     pub fn append(&self, name: &str, text: &str) {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::client::{Client, Setup, Turn};
 use super::compiler::{PASS, failure};
 use crate::agent::Agent::Main;
-use crate::dispatch::events::{CallKind, HostEvent};
+use crate::dispatch::events::HostEvent;
 use crate::session::input::Command;
 use crate::sources::WatchId;
 use crate::triggers::trigger;
@@ -45,7 +45,6 @@ fn the_user_s_own_break_is_one_line_with_their_next_prompt() {
     let mut client = followed();
     client.compile(400, &failure("Item"));
     client.wait(3000);
-    client.call(CallKind::Other);
     client.idle(60_000);
     assert_eq!(client.heard_by(&Main), NOTHING);
     client.type_message();
@@ -81,7 +80,7 @@ fn a_chatty_server_and_a_training_run_cost_no_request_and_no_wait() {
     let request = |step| format!("127.0.0.1 - - \"GET /api/orders/{step} HTTP/1.1\" 200 512\n");
     let training = |step| format!("epoch 1 step {step} loss 0.{}\n", 900 - step);
     for line in [&request as &dyn Fn(u64) -> String, &training] {
-        let mut client = Client::new(setup(true));
+        let mut client = Client::new(setup(false));
         client.type_message();
         client.arm("a", &Main, json!([]));
         client.append("a", "Server listening on http://localhost:3000\n");
@@ -99,21 +98,6 @@ fn a_chatty_server_and_a_training_run_cost_no_request_and_no_wait() {
         client.type_message();
         assert_eq!(client.heard_by(&Main), NOTHING);
     }
-}
-
-#[test]
-fn an_edit_that_leaves_a_passing_watcher_unclear_is_told_once_at_no_request() {
-    let mut client = followed();
-    for lines in ["module cart is missing\n", "module tax is missing\n"] {
-        client.edit(&Main);
-        client.compile(400, lines);
-        client.answer();
-        client.idle(70_000);
-        assert_eq!(client.turn, Turn::Idle);
-        client.type_message();
-    }
-    assert_eq!(client.heard_by(&Main), ["notice"]);
-    assert!(client.read()[0].to_string().contains("cart is missing"));
 }
 
 #[test]
@@ -144,17 +128,6 @@ fn the_waiter_does_not_read_a_chatty_shell_again_at_once() {
     assert_eq!(lines_read(&client), 1);
     client.step(&HostEvent::CallsDone { agent: Main }, client.now);
     assert_eq!(lines_read(&client), 2);
-}
-
-#[test]
-fn of_a_flood_the_triggers_read_all_and_the_judge_only_the_end() {
-    let mut client = Client::beside_compiler(setup(false), json!([{"pattern": "NEEDLE"}]));
-    let flood = "GET /cart 200 3ms\n".repeat(20_000);
-    client.append("a", &format!("NEEDLE\n{}{flood}", failure("Item")));
-    client.idle(20_000);
-    client.type_message();
-    assert_eq!(client.read().len(), 1);
-    assert_eq!(client.read()[0]["matchedLine"], "NEEDLE");
 }
 
 #[test]

@@ -2,10 +2,12 @@
 //!
 //! Output and the transcript are real files, and every decision comes from [`Session::handle`](crate::session::Session::handle).
 
+mod build;
 mod changes;
 mod client;
 mod compiler;
 mod failures;
+mod field;
 mod following;
 mod incidents;
 mod limits;
@@ -13,7 +15,6 @@ mod pacing;
 mod promises;
 mod protocol;
 mod recordings;
-mod verdicts;
 
 /// A line that is unlike that of any other number.
 fn novel_line(number: u64) -> String {

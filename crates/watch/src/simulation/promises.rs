@@ -92,6 +92,7 @@ fn setup(traces: &[Traces]) -> impl Strategy<Value = Setup> + use<> {
             has_module,
             traces,
             follows_all: false,
+            stop_wait: Default::default(),
         }
     })
 }

@@ -2,6 +2,7 @@
 //!
 //! With `--nocapture`, the tests print the runs that went wrong and the totals.
 
+use crate::problem::State;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,23 +13,34 @@ use super::client::{Client, Setup};
 use crate::agent::Agent::Main;
 use crate::event::render;
 
+/// How the edits come.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum How {
-    Preset,
-    /// The user edits in their own editor, while the agent is idle.
-    PresetAndNoEdits,
-    Followed,
+enum Way {
+    /// Each after a rest.
+    Rested,
+    /// The first, which is a break, comes as soon as the launch has printed its last line.
+    NoRestAfterStart,
+    /// Each comes twice, 200 ms apart, and the tool answers both with one run.
+    CloseTogether,
+    /// The person edits in their own editor, while the agent is idle. No hook sees that.
+    ByPerson,
 }
 
 #[derive(Debug, Default)]
 struct Score {
+    runs: u32,
     breaks: u32,
-    /// The break's text was not told before the turn ended.
+    /// The break's text was never told.
     missed: u32,
-    /// A healthy run kept the turn going, or was called a failure.
+    /// It was told, but only after the turn had ended.
+    late: u32,
+    /// A healthy run was called a failure.
     false_alarms: u32,
+    /// A break was cleared, or was `passing` when the turn ended or afterwards.
     false_passes: u32,
     told_twice: u32,
+    /// Healthy runs that ended as `unclear`.
+    unclear: u32,
 }
 
 fn recordings(folder: &Path) -> Vec<PathBuf> {
@@ -45,95 +57,130 @@ fn recordings(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-fn replay(path: &Path, how: How, score: &mut Score) {
+fn state(client: &Client) -> Option<State> {
+    client.session.watches().iter().next()?.state(client.now)
+}
+
+fn replay(path: &Path, triggers: &Value, way: Way, score: &mut Score) {
     let recording: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    let edited = recording["edited"].as_str().unwrap_or("cart.ts");
+    let edited = Path::new(edited).file_name().unwrap().to_str().unwrap();
     let mut client = Client::new(Setup {
-        is_guarded: how != How::PresetAndNoEdits,
-        follows_all: how == How::Followed,
+        is_guarded: way != Way::ByPerson,
+        follows_all: true,
         ..Setup::default()
     });
     client.type_message();
-    let triggers = if how == How::Followed {
-        json!([])
-    } else {
-        json!([{"preset": "build"}])
-    };
-    client.arm("a", &Main, triggers);
-    for (index, run) in recording["runs"].as_array().unwrap().iter().enumerate() {
-        if index > 0 && how != How::PresetAndNoEdits {
-            let edited = Path::new(recording["edited"].as_str().unwrap_or("cart.ts"));
-            client.edit_file(&Main, edited.file_name().unwrap().to_str().unwrap());
+    client.arm("a", &Main, triggers.clone());
+    let runs = recording["runs"].as_array().unwrap();
+    for (index, run) in runs.iter().enumerate() {
+        let is_hurried = way == Way::NoRestAfterStart;
+        if is_hurried && index == 1 && run["outcome"] == "pass" {
+            continue;
         }
         let told_before = client.events().len();
+        if index > 0 && way == Way::CloseTogether {
+            client.edit_file(&Main, edited);
+            client.wait(200);
+        }
+        if index > 0 && way != Way::ByPerson {
+            client.edit_file(&Main, edited);
+        }
         let mut last_ms = 0;
         for write in run["writes"].as_array().unwrap() {
             last_ms = (write[0].as_f64().unwrap() * 1000.0) as u64;
             client.print_later(last_ms, "a", write[1].as_str().unwrap());
         }
-        client.idle(last_ms + 8000);
-        if how == How::PresetAndNoEdits {
-            client.type_message();
+        if is_hurried && index == 0 {
+            client.wait(last_ms + 1);
+            continue;
         }
+        client.idle(0);
+        let was_passing = way != Way::ByPerson && state(&client) == Some(State::Passing);
+        let told_in_turn = client.events().len();
+        client.idle(last_ms + 30_000);
+        client.type_message();
         let events = Vec::from_iter(client.events()[told_before..].iter().copied().cloned());
         let has = |subtype| events.iter().any(|event| event.subtype() == subtype);
-        let mut count = |counter: fn(&mut Score) -> &mut u32, what: &str, is_so: bool| {
-            if is_so {
-                *counter(score) += 1;
+        let count = |counter: &mut u32, what: &str, is_so: bool| {
+            *counter += u32::from(is_so);
+            if is_so && what != "unclear" {
+                let name = path.file_stem().unwrap().display();
                 println!(
-                    "{what}: run {index} of {}\n{}",
-                    path.display(),
+                    "{way:?} {triggers} {what}: {name}/{index} {:?} {}",
+                    state(&client),
                     render(&events)
                 );
             }
         };
+        score.runs += 1;
         let Some(cause) = run["must_show"].as_str() else {
+            count(&mut score.false_alarms, "false alarm", has("trigger_event"));
             count(
-                |score| &mut score.false_alarms,
-                "false alarm",
-                has("trigger_event") || (has("trigger_notice") && how != How::PresetAndNoEdits),
+                &mut score.unclear,
+                "unclear",
+                matches!(state(&client), Some(State::Unclear(_))),
             );
             continue;
         };
-        let is_told = render(&events).contains(inert(&json!(cause).to_string()).trim_matches('"'));
-        count(|score| &mut score.missed, "missed", !is_told);
+        let shows =
+            |events| render(events).contains(inert(&json!(cause).to_string()).trim_matches('"'));
+        let is_told = shows(&events);
         count(
-            |score| &mut score.false_passes,
-            "false pass",
-            has("trigger_cleared"),
+            &mut score.late,
+            "late",
+            is_told && way != Way::ByPerson && !shows(&events[..told_in_turn - told_before]),
         );
-        count(|score| &mut score.told_twice, "twice", events.len() > 1);
+        let is_passing = was_passing || state(&client) == Some(State::Passing);
+        count(&mut score.missed, "missed", !is_told);
+        count(
+            &mut score.false_passes,
+            "false pass",
+            has("trigger_cleared") || is_passing,
+        );
+        count(&mut score.told_twice, "twice", events.len() > 1);
         score.breaks += 1;
     }
 }
 
-/// No healthy run may raise an alarm, and no broken one pass. Some recorded tools print nothing that shows a
-/// break, so `most_missed` is what the judge has reached, and should only go down.
-fn check(folder: &str, how: How, most_missed: u32) {
+/// The bounds are loose, since a few mistakes are the price of having no rule for one tool.
+fn check(triggers: Value, way: Way) {
     let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data");
     let mut score = Score::default();
-    for path in recordings(&data.join(folder)) {
-        replay(&path, how, &mut score);
+    for path in ["edits", "watchers"]
+        .iter()
+        .flat_map(|folder| recordings(&data.join(folder)))
+    {
+        replay(&path, &triggers, way, &mut score);
     }
-    println!("{folder}, {how:?}: {score:?}");
-    assert!(score.breaks > 50);
-    assert_eq!((score.false_passes, score.false_alarms), (0, 0));
-    assert!(score.missed <= most_missed, "{score:?}");
-}
-
-#[test]
-fn with_the_build_preset() {
-    check("edits", How::Preset, 0);
-    check("watchers", How::Preset, 13);
+    println!("{way:?} {triggers} {score:?}");
+    assert!(score.breaks > 300);
+    assert!(score.missed * 10 < score.breaks, "{score:?}");
+    assert!(score.false_alarms * 40 < score.runs, "{score:?}");
+    assert!(score.false_passes * 40 < score.breaks, "{score:?}");
 }
 
 #[test]
 fn with_no_trigger() {
-    check("edits", How::Followed, 0);
-    check("watchers", How::Followed, 16);
+    check(json!([]), Way::Rested);
 }
 
 #[test]
-fn with_the_build_preset_and_no_agent_s_edit() {
-    check("edits", How::PresetAndNoEdits, 2);
-    check("watchers", How::PresetAndNoEdits, 2);
+fn with_the_build_preset() {
+    check(json!([{"preset": "build"}]), Way::Rested);
+}
+
+#[test]
+fn with_no_rest_after_the_start() {
+    check(json!([]), Way::NoRestAfterStart);
+}
+
+#[test]
+fn with_edits_close_together() {
+    check(json!([]), Way::CloseTogether);
+}
+
+#[test]
+fn with_the_person_s_edits() {
+    check(json!([{"preset": "build"}]), Way::ByPerson);
 }

@@ -1,5 +1,6 @@
 //! What the agent is told of a shell that has ended: why it failed, or nothing.
 
+use crate::line::kind::kind;
 use std::path::Path;
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use super::single::{Life, Watch};
 use crate::calls::ended::{CallEnd, EndedCall, Ending};
 use crate::calls::report::{COMMAND_CHARS, MOST_FAILURES};
 use crate::digest::job::{append, exit_code_at_end, last_lines, read_job};
-use crate::digest::{Line, is_trouble, of_numbered, size, stated_failure};
+use crate::digest::{Line, of_numbered, size, stated_failure};
 use crate::durations::JOB_READING_TIME;
 use crate::event::Event;
 use crate::redact::Redaction;
@@ -113,7 +114,10 @@ fn event_of(
         let mut outputs = copies.map(|copy| &copy.lines).chain([&own]);
         unfiltered.clone_from(outputs.find(|lines| stated_failure(lines).is_some())?);
         ENDS_IN_FAILURE.clone_into(&mut notice);
-    } else if code == 0 && unfiltered.is_empty() && !own.iter().any(|(_, text)| is_trouble(text)) {
+    } else if code == 0
+        && unfiltered.is_empty()
+        && !own.iter().any(|(_, text)| kind(text).is_trouble())
+    {
         return None;
     }
 

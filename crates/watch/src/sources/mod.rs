@@ -3,14 +3,13 @@
 //! `set` gives each watch its turn, `reading` is that turn, `streams` picks the file to read, and `rotation`
 //! finds a log's earlier files. Nothing outside this folder touches a watch's scanner.
 
-pub mod cpu;
 pub mod exit_marker;
+mod following;
 mod job;
 mod reading;
 mod report;
 mod rotated_files;
 mod rotation;
-mod runs;
 pub mod set;
 mod single;
 pub mod source;

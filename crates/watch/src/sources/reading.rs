@@ -1,5 +1,6 @@
 //! One look at a watch: reading its source, its deadlines, and its end.
 
+use crate::lines::scanner::Following;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
@@ -15,7 +16,6 @@ use crate::clock::Moment;
 use crate::durations::{BACKLOG_TOLD_AFTER, UNREADABLE_FOR};
 use crate::event::{Event, LAST_LINES, Timeout};
 use crate::lines::armed::Armed;
-use crate::lines::runs::EarlierEdit;
 use crate::lines::scanner::ScanCache;
 use crate::lines::tail::{self, Look, Stamp};
 use crate::triggers::Trigger;
@@ -73,9 +73,10 @@ impl Watch {
         if self.is_behind() {
             return;
         }
-        // The end of a shell that is only followed is a job's, and no run's.
-        if self.is_running() || self.is_watched() {
-            self.judge_runs(!self.is_running(), now, listener);
+        if self.tail.scanner.following == Following::AsLog {
+            self.tail
+                .scanner
+                .log_news(now, &mut sink(&self.label, &mut self.last_event, listener));
         }
         self.expire(now, listener);
         match self.life {
@@ -107,7 +108,7 @@ impl Watch {
             self.tell(text, listener);
         }
         self.tail.scanner.triggers.clear();
-        self.tail.scanner.runs = None;
+        self.tail.scanner.problems = None;
         self.life = Life::Finished;
         listener(&self.label, Report::OutputEnded);
     }
@@ -216,14 +217,6 @@ impl Watch {
         listener: &mut impl Listener,
     ) -> Result<()> {
         self.make_room_for(&triggers)?;
-        let earlier_edit = self.take_earlier_edit()?.map(|earlier| match start {
-            0 => earlier,
-            // The sibling starts at that edit.
-            _ => EarlierEdit {
-                lines_before: 0,
-                ..earlier
-            },
-        });
         let path = self
             .reading_path()
             .context("the client has not named the shell's output yet")?;
@@ -236,9 +229,6 @@ impl Watch {
             .tail
             .scanner
             .sibling(triggers, &passed, start == 0, now);
-        if let (Some(runs), Some(earlier)) = (&mut sibling.runs, earlier_edit) {
-            runs.note_earlier_edit(earlier);
-        }
         let sink = &mut sink(&self.label, &mut self.last_event, listener);
         tail::scan_stream(
             passed.as_slice(),
@@ -311,7 +301,7 @@ impl Watch {
     fn note_backlog(&mut self, now: Moment, listener: &mut impl Listener) {
         self.backlog = match self.backlog {
             Backlog::Told => Backlog::Told,
-            _ if !self.is_behind() => Backlog::None,
+            _ if !self.is_behind() || !self.is_watched() => Backlog::None,
             Backlog::None => Backlog::Since(now),
             Backlog::Since(since) if now < since + BACKLOG_TOLD_AFTER => Backlog::Since(since),
             Backlog::Since(_) => {

@@ -66,7 +66,6 @@ impl Watches {
             now,
             until: Instant::now() + SLICE,
             settle: false,
-            may_skip: true,
         };
         let first = self
             .skipped

@@ -8,6 +8,7 @@
 //!
 //! Every watch ends in `finish`, which reports whatever was still open.
 
+use crate::problem::Edit;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -24,7 +25,6 @@ use crate::lines::armed::{Armed, TriggerId};
 use crate::lines::tail::Tail;
 use crate::redact::Redaction;
 use crate::triggers::{Condition, MAX_TRIGGERS, Trigger};
-use crate::verdicts::Edit;
 
 /// A name has at most 40 characters, with the mark of its cut.
 const NAME_CHARS: usize = 39;
@@ -69,12 +69,6 @@ pub struct Start {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct SeenEdit {
-    pub edit: Edit,
-    pub file: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Watch {
     pub(super) label: Label,
     pub(super) source: Source,
@@ -101,11 +95,15 @@ pub struct Watch {
     pub has_had_own_triggers: bool,
     /// How long its output was at the last edit among the calls that are under way.
     pub length_at_edit: Option<u64>,
-    /// That edit, once it has been made, if there was no judge to tell.
-    pub(super) last_edit: Option<SeenEdit>,
-    /// The working tree whose edits its runs answer.
+    /// That edit, once it has been made, if there were no problems to tell.
+    pub(super) last_edit: Option<Edit>,
+    #[serde(default)]
+    pub has_seen_edit: bool,
+    /// When its problems need a look, even if no output comes.
+    pub(super) next_change: Option<Moment>,
+    /// The working tree whose edits it answers.
     pub tree: Option<PathBuf>,
-    /// `None` for a file, and for a shell from an earlier release.
+    /// `None` for a file.
     pub start: Option<Start>,
     /// The redirection as it was before the command, for reading the output again.
     pub(super) first_redirect: Option<Box<Redirect>>,
@@ -158,6 +156,8 @@ impl Watch {
             has_had_own_triggers: false,
             length_at_edit: None,
             last_edit: None,
+            has_seen_edit: false,
+            next_change: None,
             tree: None,
             start: None,
             first_redirect: None,
@@ -303,7 +303,7 @@ impl Watch {
         };
         let scanner = &mut self.tail.scanner;
         let removed = Vec::from_iter(scanner.triggers.extract_if(.., goes).map(|armed| armed.id));
-        scanner.start_or_end_judging();
+        scanner.start_or_end_problems(Moment::START);
         Ok(removed)
     }
 
@@ -341,11 +341,5 @@ impl Watch {
         self.tail
             .scanner
             .close(&mut sink(&self.label, &mut self.last_event, listener));
-    }
-
-    /// Reports the verdicts that are due. With `is_over`, a run under way is judged as it stands.
-    pub fn judge_runs(&mut self, is_over: bool, now: Moment, listener: &mut impl Listener) {
-        let sink = &mut sink(&self.label, &mut self.last_event, listener);
-        self.tail.scanner.judge_runs(is_over, now, sink);
     }
 }

@@ -173,7 +173,7 @@ impl Streams {
             let tail = &mut streams[index].tail;
             let Some(file) = file else {
                 if index >= first_of_log {
-                    tail.do_without_file(look.now, sink);
+                    tail.do_without_file(sink);
                 }
                 continue;
             };

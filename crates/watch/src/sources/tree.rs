@@ -20,6 +20,10 @@ pub fn is_in_tree(path: &Path, tree: &Path) -> bool {
     path.starts_with(tree) && !between.any(is_worktree)
 }
 
+pub fn is_in_repository(path: &Path) -> bool {
+    path.ancestors().any(|above| above.join(".git").exists())
+}
+
 /// Its `.git` is a file that names a folder under its repository's `worktrees`.
 fn is_worktree(folder: &Path) -> bool {
     let git = folder.join(".git");

@@ -1,5 +1,6 @@
 //! What can be seen of a watch.
 
+use crate::problem::State;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,7 +12,6 @@ use crate::durations::{BURST_PAUSE, UNREADABLE_FOR};
 use crate::lines::armed::Armed;
 use crate::lines::context::Match;
 use crate::triggers::Action;
-use crate::verdicts::State;
 
 impl Watch {
     pub fn id(&self) -> &WatchId {
@@ -81,8 +81,11 @@ impl Watch {
         self.life == Life::Running && self.triggers().iter().any(stops)
     }
 
-    pub fn is_failing(&self) -> bool {
-        self.triggers().iter().any(|armed| armed.is_failing) || self.state() == Some(State::Failing)
+    pub fn is_failing(&self, now: Moment) -> bool {
+        self.triggers()
+            .iter()
+            .any(|armed| armed.is_failing && !armed.trigger.follows_runs())
+            || self.state(now) == Some(State::Failing)
     }
 
     /// The longest that the call which armed it may wait, while no trigger with `wait` has given its event.
@@ -134,7 +137,7 @@ impl Watch {
 
     /// Whether the last look left output unread.
     pub fn is_behind(&self) -> bool {
-        self.is_watched() && self.has_unread() && self.unreadable_since.is_none()
+        self.is_read() && self.has_unread() && self.unreadable_since.is_none()
     }
 
     pub(super) fn has_unread(&self) -> bool {
@@ -201,7 +204,7 @@ impl Watch {
         }
         let other = match self.unreadable_since {
             Some(since) => Some(since + UNREADABLE_FOR),
-            None => earliest([self.tail.settles_at(), self.tail.scanner.next_verdict()]),
+            None => earliest([self.tail.settles_at(), self.next_change]),
         };
         earliest(
             self.triggers()

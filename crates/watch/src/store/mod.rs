@@ -1,6 +1,7 @@
 //! Keeps one client's [`Session`] in a file, under a lock.
 
 mod locks;
+mod migrate;
 mod spare;
 
 use std::fs::{self, File, TryLockError};
@@ -23,10 +24,10 @@ use crate::session::Session;
 use crate::session::input::{Command, Effects, Fact, Input};
 use crate::sources::Reader;
 
-const VERSION: u32 = 2;
-const STATE: &str = "watches-2.json";
+const VERSION: u32 = 3;
+const STATE: &str = "watches-3.json";
 /// Each format has another name for it, so that an earlier release's waiter does not keep ours out.
-pub const WAITER_ROLE: &str = "waiter-2.lock";
+pub const WAITER_ROLE: &str = "waiter-3.lock";
 /// Held by the process that serves the hooks module.
 pub const MODULE_ROLE: &str = "module.lock";
 const STAGED: &str = "watch.new";
@@ -62,6 +63,8 @@ pub struct Store {
     spare_in_use: Option<PathBuf>,
     lock: Option<Lock>,
     is_held_by_another: bool,
+    /// The session was read from the last release's file, and has not been saved yet.
+    is_migrating: bool,
 }
 
 impl Store {
@@ -131,6 +134,10 @@ impl Store {
         self.is_held_by_another
     }
 
+    pub fn is_migrating(&self) -> bool {
+        self.is_migrating
+    }
+
     /// Takes the lock and loads the state. False if the watcher has none for this client.
     pub fn begin(&mut self) -> Result<bool> {
         self.begin_with(File::try_lock)
@@ -148,7 +155,9 @@ impl Store {
         };
         self.take_lock(lock, attempt)?;
         self.load()?;
-        let is_blank = !self.has_copy() && self.session.watches().iter().next().is_none();
+        let is_blank = !self.has_copy()
+            && !self.is_migrating
+            && self.session.watches().iter().next().is_none();
         if is_blank {
             self.unlock();
         }
@@ -188,17 +197,21 @@ impl Store {
 
     /// Whether this client has a state in its own folder.
     pub fn exists(&self) -> bool {
-        self.path(STATE).is_ok_and(|path| path.exists())
+        [STATE, migrate::FILE]
+            .iter()
+            .any(|name| self.path(name).is_ok_and(|path| path.exists()))
     }
 
     /// Makes the state in another folder this client's own, unless it has one. Call it unlocked.
     pub fn take_over(&mut self, other: &ClientDir) -> Result<()> {
         self.begin_or_create()?;
         if self.seen.is_empty() {
-            match rename(&other.path().join(STATE), &self.path(STATE)?) {
-                // It watched nothing, or another of this client's hooks was first.
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                moved => self.explain("take over", moved)?,
+            for name in [STATE, migrate::FILE] {
+                match rename(&other.path().join(name), &self.path(name)?) {
+                    // It has the other format, or another of this client's hooks was first.
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    moved => self.explain("take over", moved)?,
+                }
             }
             self.load()?;
             self.learn(Fact::WaiterLeft);
@@ -230,10 +243,13 @@ impl Store {
             Some(folder) => self.read(&folder.join(STATE))?,
             None => self.read(&self.path(STATE)?)?,
         };
+        if bytes.is_empty() && self.seen.is_empty() {
+            return self.load_last_release();
+        }
         if bytes == self.seen {
             return Ok(());
         }
-        self.seen_session = None;
+        (self.is_migrating, self.seen_session) = (false, None);
         match serde_json::from_slice::<Versioned<Session>>(&bytes) {
             Ok(Versioned {
                 version: VERSION,
@@ -257,6 +273,21 @@ impl Store {
         }
         self.learn(Fact::Loaded);
         self.seen = bytes;
+        Ok(())
+    }
+
+    fn load_last_release(&mut self) -> Result<()> {
+        let bytes = self.read(&self.path(migrate::FILE)?)?;
+        self.is_migrating = !bytes.is_empty();
+        if self.is_migrating {
+            match migrate::read(&bytes) {
+                Ok(session) => self.session = session,
+                Err(error) => self.recover(error.to_string()),
+            }
+            self.learn(Fact::Loaded);
+            // That release's waiter is about to leave, and was not killed.
+            self.learn(Fact::WaiterLeft);
+        }
         Ok(())
     }
 
@@ -336,6 +367,10 @@ impl Store {
             .is_some()
         {
             self.remove_spare();
+        }
+        if std::mem::take(&mut self.is_migrating) {
+            let path = self.path(migrate::FILE)?;
+            self.write(&path, &migrate::emptied(&self.read(&path)?))?;
         }
         Ok(())
     }

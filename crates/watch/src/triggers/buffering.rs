@@ -18,7 +18,21 @@ pub(crate) fn pipe_holds_output_back(command: &str) -> Option<String> {
     slow_stage(&pipelines(command).pop()?)
 }
 
+/// Says that a filter holds this command's output back, if one does.
+pub(crate) fn slow_filter(command: &str) -> Option<String> {
+    let (program, _) = find_slow_stage(&pipelines(command).pop()?)?;
+    Some(format!("`| {program}` holds output back"))
+}
+
 fn slow_stage(stages: &[Vec<String>]) -> Option<String> {
+    let (program, cure) = find_slow_stage(stages)?;
+    Some(format!(
+        "`| {program}` holds output back, so triggers fire late or never; {cure}"
+    ))
+}
+
+/// The last program that does, and the cure.
+fn find_slow_stage(stages: &[Vec<String>]) -> Option<(String, &'static str)> {
     stages.iter().skip(1).rev().find_map(|stage| {
         let program = stage.first()?.rsplit('/').next()?;
         let has = |short: char, long: &str| {
@@ -38,9 +52,7 @@ fn slow_stage(stages: &[Vec<String>]) -> Option<String> {
             "cut" | "tr" | "uniq" => "put `stdbuf -oL` before it",
             _ => return None,
         };
-        Some(format!(
-            "`| {program}` holds output back, so triggers fire late or never; {cure}"
-        ))
+        Some((program.to_owned(), cure))
     })
 }
 

@@ -120,7 +120,7 @@ impl Outbox {
         Some(self.waiting.remove(index))
     }
 
-    fn replace(&mut self, earlier: Waiting, newer: &mut Waiting, fate: Fate) {
+    pub(super) fn replace(&mut self, earlier: Waiting, newer: &mut Waiting, fate: Fate) {
         newer.event.count += earlier.event.count;
         newer.is_awaited |= earlier.is_awaited;
         if let (Some(new), Some(old), Timing::Paced) =

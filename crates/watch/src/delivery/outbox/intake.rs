@@ -68,10 +68,10 @@ impl Outbox {
     /// No more will come from this watch, so nothing of it is held back any longer.
     fn release(&mut self, watch: &WatchId) {
         self.histories.remove(watch);
-        // How a followed shell's runs stood is of no use once it has ended.
+        // How a followed shell stood is of no use once it has ended.
         self.waiting.retain(|waiting| {
             let is_followed = waiting
-                .run
+                .news
                 .as_ref()
                 .is_some_and(|tag| tag.trigger == TriggerId::FOLLOWED);
             !is_followed || waiting.event.shell != watch.0

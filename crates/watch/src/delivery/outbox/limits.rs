@@ -60,7 +60,7 @@ impl Outbox {
     /// Forgets the watches that have ended. A mute stays for as long as it holds events back.
     pub fn forget_ended(&mut self, exists: impl Fn(&WatchId) -> bool) {
         self.histories.retain(|watch, _| exists(watch));
-        self.forget_heard_runs(&exists);
+        self.forget_heard_news(&exists);
         let mut mutes = std::mem::take(&mut self.mutes);
         mutes.retain(|watch| exists(watch) || self.has_events_of(watch));
         self.mutes = mutes;

@@ -9,7 +9,7 @@
 mod failures;
 mod intake;
 mod limits;
-mod runs;
+mod problems;
 mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,10 +17,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::runs::Heard;
-pub use self::runs::Recipient;
+use self::problems::Heard;
 use self::waiting::Tally;
-pub use self::waiting::{Timing, Waiting};
+pub use self::waiting::{Account, Currency, Tag, Timing, Waiting};
 use super::history::{HeardFailure, History};
 use super::log::{Entry, Fate, Log};
 use super::mutes::Mutes;
@@ -83,11 +82,6 @@ impl Outbox {
     }
 
     pub fn note_typed_prompt(&mut self) {
-        for waiting in &mut self.waiting {
-            if waiting.timing == Timing::AtPrompt {
-                waiting.timing = Timing::Quietly;
-            }
-        }
         self.unattended = Backoff::default();
     }
 
@@ -163,7 +157,7 @@ impl Outbox {
 
     /// Whether its trigger can still give more.
     fn may_have_successor(&self, waiting: &Waiting) -> bool {
-        self.pacing(waiting).is_some() || waiting.run.is_some()
+        self.pacing(waiting).is_some() || waiting.news.is_some()
     }
 
     /// The backoff that holds an event, if it has nothing new.
@@ -180,16 +174,16 @@ impl Outbox {
         let is_muted = self.mutes.is_muted(&waiting.watch(), now);
         let is_quiet = waiting.event.action == Action::Quiet || self.came_while_muted(waiting);
         let is_held = waiting
-            .run
+            .news
             .as_ref()
-            .is_some_and(|tag| tag.is_outdated || !tag.left_to.is_empty());
+            .is_some_and(|tag| tag.currency != Currency::Current);
         match waiting.timing {
             _ if is_held => Due::Withheld,
             _ if self.awaits_stop(waiting, now) => Due::At(waiting.read_at + CLIENT_ACTS_WITHIN),
             _ if waiting.is_awaited && is_quiet => Due::Quietly,
             _ if waiting.is_awaited => Due::At(Moment::START),
             _ if is_muted => Due::Withheld,
-            Timing::Counted | Timing::AtPrompt => Due::Withheld,
+            Timing::Counted => Due::Withheld,
             Timing::Quietly => Due::Quietly,
             _ if is_quiet => Due::Quietly,
             Timing::AtOnce => Due::At(Moment::START),
@@ -246,12 +240,12 @@ impl Outbox {
         }
         let mut matches = 0;
         for dropped in self.waiting.extract_if(.., |waiting| {
-            let is_verdict = waiting
-                .run
+            let is_news = waiting
+                .news
                 .as_ref()
                 .is_some_and(|tag| tag.trigger == trigger);
             waiting.tally_of(watch, trigger).is_some()
-                || (is_verdict && waiting.event.shell == watch.0)
+                || (is_news && waiting.event.shell == watch.0)
         }) {
             matches += dropped.event.count;
             self.log.add(Entry::new(
@@ -292,7 +286,11 @@ impl Outbox {
                     && self.paced_to(&waiting) > waiting.read_at;
                 self.note_heard(&mut waiting, was_held);
             }
-            self.note_run_heard(&waiting);
+            if let (Some(tag), Some(agent)) = (&waiting.news, &waiting.to)
+                && waiting.event.body != Body::Notice
+            {
+                self.note_news_heard(&waiting.watch(), agent, tag.problem.as_ref());
+            }
             if waiting.event.seq.is_none() {
                 *last_seq += 1;
                 waiting.event.seq = Some(*last_seq);

@@ -11,7 +11,6 @@ use crate::event::readable::Readable;
 use crate::event::{Body, Event, Other};
 use crate::lines::armed::TriggerId;
 use crate::lines::context::{Hit, LINE_CHARS, Screen};
-use crate::lines::judged_run::{Finding, Trouble};
 use crate::quote::{self, Quoted};
 use crate::sources::WatchId;
 
@@ -31,8 +30,6 @@ pub enum Timing {
     Paced,
     /// It only repeats the failure that the agent has heard, and waits to be counted in a later event.
     Counted,
-    /// It goes with the next prompt that the user types.
-    AtPrompt,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,27 +48,40 @@ pub struct Waiting {
     /// Its recipient, unless that is whoever owns its watch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<Agent>,
-    /// For a verdict.
+    /// For a problem or a pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) run: Option<RunTag>,
+    pub news: Option<Tag>,
 }
 
-/// What the outbox knows of the run behind a waiting event.
+/// A problem as one agent is told of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RunTag {
-    pub trigger: TriggerId,
+pub struct Account {
     pub tool: Option<String>,
-    pub began: Moment,
-    pub finding: Finding,
-    pub trouble: Trouble,
-    /// It answers an edit of its recipient, or replaces one that did.
-    pub follows_edit: bool,
-    /// Its recipient has heard of all its trouble before.
-    pub is_known: bool,
-    /// Its recipient has edited since it began. It is held back until it is replaced, or that edit proves ignored.
-    pub is_outdated: bool,
-    /// The subagents whose edits it answers, and which hear of it in place of the owner while they run.
-    pub left_to: Vec<Agent>,
+    pub id: u64,
+    /// With its digest, and not only its one line.
+    pub is_whole: bool,
+    /// A server logged it while it was up. No pass shows it to be mended, and a later one does not replace it.
+    pub is_logged: bool,
+    /// It followed an edit of this agent's, or names a file that this agent edited.
+    pub is_own: bool,
+}
+
+/// What the outbox knows of the news behind a waiting event.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tag {
+    pub trigger: TriggerId,
+    /// `None` for a pass, and for any other state of the whole shell.
+    pub problem: Option<Account>,
+    pub currency: Currency,
+}
+
+/// Whether news is still true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Currency {
+    Current,
+    /// It may be about older code, and is held back until that is known.
+    InDoubt,
+    Over,
 }
 
 /// The matches behind an event.
@@ -146,7 +156,7 @@ impl Waiting {
             is_redacted: false,
             tally: None,
             to: None,
-            run: None,
+            news: None,
         }
     }
 

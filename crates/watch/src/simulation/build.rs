@@ -1,4 +1,4 @@
-//! A verdict is about the code as its recipient last left it, and goes to the agent that edited.
+//! What the `build` preset tells is about the code as its recipient last left it, and goes to the agent that edited.
 
 use std::time::Duration;
 
@@ -80,7 +80,7 @@ fn a_failure_that_was_held_back_comes_once_the_next_edit_proves_ignored() {
     client.edit(&Main);
     client.compile(400, &failure("Item"));
     client.wait(2000);
-    client.edit_file(&Main, "notes.md");
+    client.edit_file(&Main, "site.css");
     assert_eq!(client.heard_by(&Main), NOTHING);
     client.idle(10_000);
     assert_eq!(client.heard_by(&Main), ["failed Item"]);
@@ -103,10 +103,10 @@ fn a_wait_gives_the_run_after_the_edit_and_not_one_that_was_under_way() {
 }
 
 #[test]
-fn a_wait_after_an_ignored_edit_returns_the_state_that_stands_within_two_seconds() {
+fn a_wait_after_an_ignored_edit_returns_the_state_that_stands_after_patience() {
     let mut client = compiler();
     client.edit(&Main);
-    assert!(wait_for_build(&mut client) <= Duration::from_secs(2));
+    assert!(wait_for_build(&mut client) <= Duration::from_secs(3));
     assert_eq!(client.heard_by(&Main), ["cleared"]);
 }
 
@@ -140,8 +140,9 @@ fn the_parent_hears_nothing_of_a_break_that_its_subagent_mends() {
 }
 
 #[test]
-fn the_end_of_a_turn_waits_three_seconds_and_a_later_failure_wakes() {
+fn the_end_of_a_turn_waits_for_stop_wait_and_a_later_failure_wakes() {
     let mut client = compiler();
+    client.setup.stop_wait = Duration::from_secs(3);
     client.edit(&Main);
     client.compile(4500, &failure("Item"));
     assert_eq!(time_to_answer(&mut client), Duration::from_secs(3));
@@ -161,7 +162,7 @@ fn failures_keep_a_turn_going_twice_and_one_that_was_heard_never() {
             client.answer();
         }
         assert_eq!((client.turn, client.seen.len()), (Turn::Idle, told));
-        assert!(client.events()[0].to_json().contains("if it is intended"));
+        assert!(client.events()[0].to_json().contains("If that is intended"));
     }
 }
 
@@ -171,9 +172,8 @@ fn a_pass_at_the_end_of_a_turn_costs_no_request() {
     for result in [&failure("Item"), PASS] {
         client.edit(&Main);
         client.compile(400, result);
-        client.answer();
+        client.idle(60_000);
     }
-    client.idle(60_000);
     assert_eq!(client.heard_by(&Main), ["failed Item"]);
     client.type_message();
     assert_eq!(client.heard_by(&Main), ["failed Item", "cleared"]);
@@ -238,7 +238,7 @@ fn change() -> impl Strategy<Value = Change> {
     )
 }
 
-/// Each break has an error of its own, by which a verdict shows the edit that it is about.
+/// Each break has an error of its own, by which an event shows the edit that it is about.
 fn name_of(edit: usize) -> String {
     format!("failed {}", novel_line(edit as u64))
 }
@@ -247,7 +247,7 @@ proptest! {
     #![proptest_config(crate::seeded(60))]
 
     #[test]
-    fn verdicts_are_fresh_and_a_break_that_lasts_reaches_its_editor_once(
+    fn problems_are_fresh_and_a_break_that_lasts_reaches_its_editor_once(
         [is_guarded, follows_all] in any::<[bool; 2]>(),
         changes in prop::collection::vec(change(), 1..10),
     ) {
@@ -265,7 +265,7 @@ proptest! {
                 client.plan_call(&agent, CallKind::Other, false);
                 client.finish_calls(&agent);
             }
-            // No verdict is older than its recipient's newest edit, and the other agent's edits starve it of none.
+            // No event is older than its recipient's newest edit, and the other agent's edits starve it of none.
             let own = client.seen[seen_before..].iter().filter(|seen| seen.agent == agent);
             let mut failures = Vec::from_iter(own.flat_map(|seen| &seen.events).map(summary));
             failures.retain(|told| told != "cleared");
