@@ -57,3 +57,70 @@ fn it_names_a_server_that_crashed_at_its_start_and_lives_on() {
         ran.code == Some(1) && ran.stdout.contains("EADDRINUSE")
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_healthy_line_after_many_errors_costs_a_small_write_and_is_not_read_twice() {
+    let world = World::new();
+    world.arm(
+        "b1",
+        json!([{"preset": "error", "action": "NOTIFY_AGENT_QUIETLY", "context": 0}]),
+    );
+    for error in 0..200 {
+        let word = String::from_iter(
+            format!("{error:03}")
+                .bytes()
+                .map(|digit| char::from(digit + 49)),
+        );
+        world.append("b1", format!("ERROR the {word} service is away\n"));
+        world.hook("PostToolBatch", json!({}));
+    }
+    let waiter = world.waiter();
+    let written = || {
+        let io = std::fs::read_to_string(format!("/proc/{}/io", waiter.child.id())).unwrap();
+        io.split_once("wchar: ")
+            .unwrap()
+            .1
+            .lines()
+            .next()
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
+    };
+    let mut costs = Vec::new();
+    for line in 201..=220 {
+        let before = written();
+        world.append("b1", "GET /cart 200 3ms\n");
+        let saved = format!(r#""newlines":{line},"#);
+        until("the line is saved", || {
+            std::fs::read_to_string(world.state_file())
+                .unwrap()
+                .contains(&saved)
+        });
+        costs.push(written() - before);
+    }
+    assert!(world.state_file().metadata().unwrap().len() > 40_000);
+    assert!(costs.iter().sum::<u64>() < 20 * 20_000, "{costs:?}");
+    drop(waiter);
+    world.append("b1", "ERROR the last\n");
+    let events = world.hook("UserPromptSubmit", json!({})).events();
+    assert_eq!(events.last().unwrap()["line"], 221);
+}
+
+#[test]
+fn a_watcher_of_another_working_tree_is_named_and_not_counted() {
+    let world = World::new();
+    world.write("project/.git/HEAD", "");
+    world.write("project/fix/.git", "gitdir: ../.git/worktrees/fix\n");
+    let _waiter = follow(&world);
+    world.append("b1", "Found 0 errors. Watching for file changes.\n");
+    until("it passes", || world.tripline(&["check"]).code == Some(0));
+    let asked = world
+        .start_in("project/fix", crate::world::TRIPLINE, &["check"], "")
+        .finish();
+    assert!(
+        asked.stdout.contains("it reads another working tree"),
+        "{asked:?}"
+    );
+    assert_eq!(asked.code, Some(2));
+}

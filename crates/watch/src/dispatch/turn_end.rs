@@ -100,7 +100,7 @@ impl Dispatcher {
         let is_held = self.is_held(agent, any_shell_runs, round);
         let is_last_chance = self.host.is_guarded
             || is_held
-            || (is_main && !any_shell_runs)
+            || (is_main && goes_on_quietly && !any_shell_runs)
             || (!is_main && (self.has_answer(agent) || self.has_due_news(agent, round.now)));
         if !is_last_chance {
             let saves_a_wake =

@@ -15,7 +15,7 @@ use crate::line::{prefix, trace};
 use crate::quote::Quoted;
 
 /// Of a longer problem, the middle is dropped.
-const KEPT_BYTES: usize = 10_000;
+const KEPT_BYTES: usize = 8_000;
 const LINE_CHARS: usize = 500;
 const MAX_MARKS: usize = 64;
 const MAX_PLACES: usize = 16;

@@ -19,8 +19,8 @@ pub struct Pace {
     pub slowest: Option<Duration>,
     /// How many passes and ready lines its last healthy round had. With fewer, a later step may yet fail.
     pub good_lines: u32,
-    /// Its last start line led to a pass or a ready line.
-    pub ends_what_it_starts: bool,
+    /// Whether its start lines lead to a pass or a ready line. `None` until one has shown it.
+    pub ends_what_it_starts: Option<bool>,
     answered_extensions: BTreeSet<String>,
 }
 

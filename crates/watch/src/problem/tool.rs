@@ -389,9 +389,12 @@ impl Tool {
             self.end_launch(line);
         }
         if kind == Kind::Start {
-            self.pace.ends_what_it_starts &= self
+            if self
                 .started_at
-                .is_none_or(|at| now < at + self.pace.patience());
+                .is_some_and(|at| now > at + self.pace.patience())
+            {
+                self.pace.ends_what_it_starts = Some(false);
+            }
             self.started_at = Some(now);
         }
         if self.question.answer == Answer::None && (self.role == Role::Watcher || !is_chatter) {
@@ -429,7 +432,9 @@ impl Tool {
             };
             self.question.answer = Answer::Result(now);
         }
-        self.pace.ends_what_it_starts |= self.started_at.take().is_some() && is_good;
+        if self.started_at.take().is_some() && is_good {
+            self.pace.ends_what_it_starts = Some(true);
+        }
         self.has_given_anything = true;
     }
 

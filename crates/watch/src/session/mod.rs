@@ -13,6 +13,7 @@ mod problems;
 mod requests;
 mod rounds;
 
+use crate::sources::Watch;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -89,6 +90,13 @@ impl Session {
         self.dispatcher.outbox.redact(&self.redaction);
         self.watches.close_unwatched_files(reader);
         Ok(effects)
+    }
+
+    /// For the store alone: a watch as it was saved after the rest.
+    pub fn restore_watch(&mut self, watch: Watch) {
+        if let Some(old) = self.watches.get_mut(watch.id()) {
+            *old = watch;
+        }
     }
 
     pub fn clock(&self) -> Clock {

@@ -1,16 +1,17 @@
 //! Keeps one client's [`Session`] in a file, under a lock.
 
+mod format;
 mod locks;
 mod migrate;
 mod spare;
 
+use self::format::Unreadable;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
-use serde::{Deserialize, Serialize};
 use tripline_protocol::fault::{Blame, Cause};
 use tripline_protocol::platform::{private_file, rename, replace_unsynced};
 use tripline_protocol::state::ClientDir;
@@ -24,7 +25,6 @@ use crate::session::Session;
 use crate::session::input::{Command, Effects, Fact, Input};
 use crate::sources::Reader;
 
-const VERSION: u32 = 3;
 const STATE: &str = "watches-3.json";
 /// Each format has another name for it, so that an earlier release's waiter does not keep ours out.
 pub const WAITER_ROLE: &str = "waiter-3.lock";
@@ -33,12 +33,6 @@ pub const MODULE_ROLE: &str = "module.lock";
 const STAGED: &str = "watch.new";
 /// The lock is a file of its own, because the state file is replaced.
 const LOCK: &str = "watch.lock";
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<S> {
-    version: u32,
-    state: S,
-}
 
 /// A state that has been written beside its file.
 struct Staged {
@@ -250,26 +244,17 @@ impl Store {
             return Ok(());
         }
         (self.is_migrating, self.seen_session) = (false, None);
-        match serde_json::from_slice::<Versioned<Session>>(&bytes) {
-            Ok(Versioned {
-                version: VERSION,
-                state,
-            }) => {
+        match format::read(&bytes) {
+            Ok(state) => {
                 self.seen_session = self.has_copy().then(|| state.clone());
                 self.session = state;
             }
-            parsed => match serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(&bytes) {
-                Ok(Versioned { version, .. }) if version > VERSION => {
-                    self.lock = None;
-                    let newer = anyhow!("a newer tripline wrote it (version {version})");
-                    return Err(newer).blame(Cause::Flag, || self.failure("read"));
-                }
-                _ => self.recover(
-                    parsed
-                        .err()
-                        .map_or("an unknown version".to_owned(), |error| error.to_string()),
-                ),
-            },
+            Err(Unreadable::Newer(version)) => {
+                self.lock = None;
+                let newer = anyhow!("a newer tripline wrote it (version {version})");
+                return Err(newer).blame(Cause::Flag, || self.failure("read"));
+            }
+            Err(Unreadable::Corrupt(fault)) => self.recover(fault),
         }
         self.learn(Fact::Loaded);
         self.seen = bytes;
@@ -315,7 +300,7 @@ impl Store {
         if self.seen_session.as_ref() == Some(&self.session) {
             return Ok(());
         }
-        let bytes = self.serialised()?;
+        let bytes = format::whole(&self.session)?;
         if bytes == self.seen {
             self.seen_session = Some(self.session.clone());
             return Ok(());
@@ -331,13 +316,13 @@ impl Store {
         let folder = spare.create()?.to_owned();
         if !self.is_in_spare() {
             // Tried first, so that the note is not made where it would be untrue.
-            self.stage_in(folder.clone(), self.serialised()?)?;
+            self.stage_in(folder.clone(), format::whole(&self.session)?)?;
             let place = folder.display();
             let note = format!("{cause:#}; watching goes on, with the state in {place} meanwhile");
             self.learn(Fact::Fault(note));
             self.spare_in_use = Some(folder.clone());
         }
-        self.stage_in(folder, self.serialised()?)
+        self.stage_in(folder, format::whole(&self.session)?)
     }
 
     fn stage_in(&mut self, folder: PathBuf, bytes: Vec<u8>) -> Result<()> {
@@ -345,11 +330,6 @@ impl Store {
         self.write(&folder.join(STAGED), &bytes)?;
         self.staged = Some(Staged { bytes, folder });
         Ok(())
-    }
-
-    fn serialised(&self) -> Result<Vec<u8>> {
-        let (version, state) = (VERSION, &self.session);
-        Ok(serde_json::to_vec(&Versioned { version, state })?)
     }
 
     /// Makes what was staged the state, and unlocks.
@@ -382,7 +362,7 @@ impl Store {
 
     /// Forgets what could not be saved, and unlocks.
     pub fn roll_back(&mut self) {
-        if let Ok(Versioned { state, .. }) = serde_json::from_slice(&self.seen) {
+        if let Ok(state) = format::read(&self.seen) {
             self.session = state;
         }
         self.unlock();
@@ -400,7 +380,34 @@ impl Store {
 
     /// Stages and commits. It unlocks even if that fails.
     pub fn save(&mut self) -> Result<()> {
+        if self.add_changed_watches().is_some() {
+            self.unlock();
+            return Ok(());
+        }
         self.stage().and(self.commit())
+    }
+
+    /// Spares a large state from being written anew for each line of output. `None` if it must be.
+    fn add_changed_watches(&mut self) -> Option<()> {
+        let is_in_place = self.is_locked() && !self.is_in_spare() && self.staged.is_none();
+        if !is_in_place || !format::takes_lines(&self.seen) {
+            return None;
+        }
+        let old = self
+            .seen_session
+            .take()
+            .or_else(|| format::read(&self.seen).ok())?;
+        let lines = format::changes(old, &self.session)?;
+        if !lines.is_empty() {
+            let mut file = File::options()
+                .append(true)
+                .open(self.path(STATE).ok()?)
+                .ok()?;
+            file.write_all(&lines).ok()?;
+            self.seen.extend(lines);
+        }
+        self.seen_session = Some(self.session.clone());
+        Some(())
     }
 
     /// Takes the role of this name, unless another process has it.

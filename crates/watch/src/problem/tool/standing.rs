@@ -132,7 +132,8 @@ impl Tool {
     }
 
     fn start_wait(&self) -> Option<Moment> {
-        let wait = if self.pace.ends_what_it_starts {
+        let states_results = self.has_stated_pass && self.role == Role::Watcher;
+        let wait = if self.pace.ends_what_it_starts.unwrap_or(states_results) {
             MOST_PATIENCE
         } else {
             self.pace.patience()
