@@ -1,41 +1,28 @@
-//! One tool: takes its lines and the agents' edits. `standing` says what they come to.
+//! One tool, and how its lines fall into rounds. `edits` takes the agents' edits, `results` the lines that say how a
+//! round went, and `standing` says what it all comes to.
 
+mod edits;
+mod results;
 mod standing;
 
-use crate::line::trace;
 use std::collections::{BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use tripline_protocol::text::clip;
 
-use super::finding::{Cause, Evidence, Identity, Problem, Telling, names};
+pub use self::edits::Edit;
+use self::edits::{Answer, Question, Timing};
+use super::finding::{Evidence, Identity, Problem};
 use super::insert_within;
 use super::pace::Pace;
-use super::round::{Era, Pass, Round};
-use crate::agent::Agent;
+use super::round::{Era, Round};
 use crate::clock::Moment;
-use crate::durations::{
-    LEAST_PATIENCE, LONGEST_CONTEXT_WAIT, MID_LINE_PAUSE, MOST_PATIENCE, QUIET,
-};
-use crate::line::kind::{Kind, kind};
+use crate::durations::{LEAST_PATIENCE, QUIET};
+use crate::line::kind::Kind;
 use crate::line::shape::Shape;
 use crate::quote::Quoted;
 
 const MAX_USUAL: usize = 400;
 const MAX_ROUND_SHAPES: usize = 200;
-const MAX_FILES: usize = 16;
-/// A problem has this many of the lines before its first trouble, such as a file's name or the start of a trace.
-const LEAD_IN_LINES: usize = 20;
-const MESSAGE_LINES: usize = 3;
-const PASS_CHARS: usize = 300;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Edit {
-    pub agent: Agent,
-    /// Its path within the project. A command's is unknown.
-    pub file: Option<String>,
-    pub at: Moment,
-}
 
 pub struct Line<'a> {
     /// No other line of the shell has it.
@@ -60,6 +47,15 @@ enum Role {
     Server,
 }
 
+/// The most that a tool has ever given. Invariant: each implies the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Given {
+    Nothing,
+    /// A problem, a ready line, or an answer to an edit.
+    Anything,
+    StatedPass,
+}
+
 /// What has come since the round's last result, and so may let another round take its place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Break {
@@ -71,26 +67,6 @@ enum Break {
     StartLine,
     /// Any line does.
     Edit,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Answer {
-    None,
-    Output,
-    Result(Moment),
-}
-
-/// The launch, or the newest edit with those that were still waiting for their answer then.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Question {
-    agents: Vec<Agent>,
-    files: Vec<String>,
-    at: Moment,
-    /// The edits, and the launch, that have had no result. While there are any, a result may be about older code.
-    open: u32,
-    /// It came while another was open, so the time to a result is nobody's measure.
-    is_crowded: bool,
-    answer: Answer,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,8 +82,7 @@ pub struct Tool {
     /// When a start line came that has had no result.
     started_at: Option<Moment>,
     last_at: Option<Moment>,
-    has_given_anything: bool,
-    has_stated_pass: bool,
+    given: Given,
     is_in_warning: bool,
     problem: Option<Problem>,
     /// The problem of the last round that had an outcome, while this round has none of its own.
@@ -127,20 +102,12 @@ impl Tool {
             role: Role::default(),
             pace: Pace::default(),
             usual: BTreeSet::new(),
-            question: Question {
-                agents: Vec::new(),
-                files: Vec::new(),
-                at: launched_at,
-                open: 1,
-                is_crowded: false,
-                answer: Answer::None,
-            },
+            question: Question::of_launch(launched_at),
             round: Round::default(),
             pending: Break::None,
             started_at: None,
             last_at: None,
-            has_given_anything: false,
-            has_stated_pass: false,
+            given: Given::Nothing,
             is_in_warning: false,
             problem: None,
             earlier: None,
@@ -163,78 +130,6 @@ impl Tool {
         sibling
     }
 
-    pub fn blame_launch_on(&mut self, agent: &Agent) {
-        self.question.agents.push(agent.clone());
-    }
-
-    pub fn edit(&mut self, edit: &Edit) {
-        // An edit during the launch leaves its lines to be learnt as usual.
-        let is_starting_up = self.is_launching(edit.at)
-            && edit.at < self.last_at.unwrap_or(self.launched_at) + self.pace.patience();
-        let is_under_way = self.is_launching(edit.at) || self.start_is_open(edit.at);
-        let still_open = if self.awaits_answer(edit.at) {
-            self.question.open
-        } else {
-            0
-        };
-        if still_open == 0 {
-            (self.question.agents, self.question.files) = Default::default();
-        }
-        let question = &mut self.question;
-        question.open = still_open.max(u32::from(is_under_way)) + 1;
-        question.is_crowded = question.open > 1;
-        (question.at, question.answer) = (edit.at, Answer::None);
-        question.agents.retain(|agent| *agent != edit.agent);
-        question.agents.push(edit.agent.clone());
-        question
-            .files
-            .retain(|file| Some(file) != edit.file.as_ref());
-        question
-            .files
-            .drain(..question.files.len().saturating_sub(MAX_FILES));
-        question.files.extend(edit.file.clone());
-        if !is_starting_up {
-            self.pending = Break::Edit;
-        }
-        self.note_touched(edit);
-    }
-
-    fn note_touched(&mut self, edit: &Edit) {
-        let is_first_since =
-            |problem: &&Problem| problem.evidence == Evidence::Stated && !problem.is_edited_since;
-        if let Some(failure) = self.problem.as_ref().filter(is_first_since) {
-            self.untouched = Some(failure.identity());
-        }
-        if let Some(problem) = &mut self.problem {
-            problem.is_edited_since = true;
-        }
-        self.untouched.take_if(|failure| {
-            edit.file.as_ref().is_none_or(|file| {
-                failure.cause.files.contains(file) || names(&failure.places, file)
-            })
-        });
-    }
-
-    /// Whether this line shows the tool to run again, though no edit awaits its answer.
-    pub fn is_rerun_by(&self, line: &Line) -> bool {
-        let is_after_quiet = self.last_at.is_some_and(|at| line.at > at + QUIET);
-        let begins = line.follows_clear
-            || line.kind == Kind::Start
-            || (is_after_quiet && self.role == Role::Watcher);
-        begins && self.has_given_anything && !self.is_running(line.at)
-    }
-
-    pub fn note_rerun_during_call(&mut self, agent: &Agent, now: Moment) {
-        self.edit(&Edit {
-            agent: agent.clone(),
-            file: None,
-            at: now,
-        });
-        (self.question.open, self.question.is_crowded) = (1, true);
-        // The call may as well have caused nothing, so it is held to no more than any rerun.
-        self.pending = Break::StartLine;
-    }
-
     pub fn read(&mut self, line: &Line) {
         let now = line.at;
         let is_indented = line.text.starts_with(char::is_whitespace);
@@ -249,6 +144,9 @@ impl Tool {
         let is_usual = self.usual.contains(&shape);
         let is_trouble = kind == Kind::Failure || (kind.is_trouble() && !is_usual);
 
+        if !self.is_running(now) && !self.follows_question(now) {
+            self.question.close();
+        }
         if self.role == Role::Watcher
             && self.last_at.is_some_and(|at| now > at + LEAST_PATIENCE)
             && !self.is_launching(now)
@@ -330,7 +228,7 @@ impl Tool {
             self.earlier = self.untouched.clone();
         }
         let is_edit = self.pending == Break::Edit && self.question.at > self.launched_at;
-        let era = if is_edit || (self.pending > Break::Quiet && self.has_given_anything) {
+        let era = if is_edit || (self.pending > Break::Quiet && self.has_given_anything()) {
             Era::Edited
         } else {
             self.round.era
@@ -399,176 +297,14 @@ impl Tool {
         }
         if self.question.answer == Answer::None && (self.role == Role::Watcher || !is_chatter) {
             self.question.answer = Answer::Output;
-            self.has_given_anything |= self.pending == Break::None
-                && self.round.era == Era::Edited
-                && self.follows_question(now);
-            if let [file] = &self.question.files[..] {
+            if self.round.era == Era::Edited && self.follows_question(now) {
+                self.note_given();
+            }
+            if let [file] = &self.question.files[..]
+                && self.question.timing != Timing::Past
+            {
                 self.pace.note_answered(file);
             }
-        }
-    }
-
-    /// Call it before the round has this result.
-    fn note_result(&mut self, is_good: bool, now: Moment) {
-        let is_awaited = self.follows_question(now) || self.is_running(now);
-        if is_good && self.pace.launch.is_none() && self.round.era == Era::Launch
-            || (is_good && !self.has_given_anything && self.question.open > 1)
-        {
-            self.pace.launch =
-                Some(now.since(self.launched_at)).filter(|taken| *taken < MOST_PATIENCE);
-        }
-        if is_awaited
-            && self.question.open <= 1
-            && self.question.at > self.launched_at
-            && !self.question.is_crowded
-        {
-            self.pace.slowest = self.pace.slowest.max(Some(now.since(self.question.at)));
-        }
-        if !self.has_outcome() {
-            self.question.open = if is_awaited {
-                self.question.open.saturating_sub(1)
-            } else {
-                0
-            };
-            self.question.answer = Answer::Result(now);
-        }
-        if self.started_at.take().is_some() && is_good {
-            self.pace.ends_what_it_starts = Some(true);
-        }
-        self.has_given_anything = true;
-    }
-
-    fn note_good_line(&mut self, line: &Line) {
-        self.note_result(true, line.at);
-        self.round.good_lines += 1;
-        if line.kind == Kind::Ready {
-            (self.role, self.round.ready_at) = (Role::Server, Some(line.at));
-        } else {
-            let is_of_tests = line.kind == Kind::TestsPass
-                || self
-                    .round
-                    .pass
-                    .as_ref()
-                    .is_some_and(|pass| pass.is_of_tests);
-            self.round.pass = Some(Pass {
-                line: (line.number, clip(line.text, PASS_CHARS)),
-                at: line.at,
-                is_of_tests,
-            });
-            self.has_stated_pass = true;
-            if self.role == Role::Log {
-                self.role = Role::Watcher;
-            }
-        }
-        if self.round.era == Era::Launch
-            && self
-                .problem
-                .as_ref()
-                .is_none_or(|problem| problem.evidence != Evidence::Stated)
-        {
-            self.problem = None;
-            self.learn_shapes();
-        }
-    }
-
-    fn note_trouble(&mut self, line: &Line, shape: u32) {
-        let now = line.at;
-        let is_server = self.role != Role::Watcher;
-        let is_new_burst = self
-            .problem
-            .as_ref()
-            .is_none_or(|problem| is_server && now > problem.last_at + QUIET);
-        if self.round.troubles.len() == MAX_ROUND_SHAPES {
-            self.round.troubles.clear();
-        }
-        let is_new_shape = self.round.troubles.insert(shape);
-        if is_new_burst && !is_new_shape && self.problem.is_some() {
-            return;
-        }
-        if is_new_burst {
-            let follows = self.follows_question(now) || self.is_running(now);
-            let cause = Cause {
-                agents: self.question.agents.clone(),
-                files: self.question.files.clone(),
-                delay: now.since(self.question.at),
-            };
-            let mut problem = Problem::default();
-            problem.tool = self.name.clone();
-            problem.own.id = line.id;
-            problem.own.cause = if follows && !self.is_launching_slowly(now) {
-                cause
-            } else {
-                Cause::default()
-            };
-            problem.earlier = self
-                .problem
-                .as_ref()
-                .map(Problem::identity)
-                .or(self.earlier.clone());
-            problem.began = now;
-            problem.follows_start = self.started_at.is_some_and(|at| at >= self.question.at);
-            if is_server && self.has_outcome() {
-                problem.evidence = Evidence::Logged;
-            }
-            // The message may stand just above the first line that looks like trouble.
-            for (_, text) in self.lead_in.iter().rev().take(MESSAGE_LINES) {
-                let is_usual = self.usual.contains(&(Shape::of(text).form() as u32));
-                if !is_usual && matches!(kind(text), Kind::Other | Kind::Warning) {
-                    problem.add_lead_in_mark(text);
-                }
-            }
-            for (number, text) in self.lead_in.drain(..) {
-                problem.add_line(number, &text);
-            }
-            if self.round.era == Era::Edited || line.kind == Kind::Failure {
-                self.note_result(false, now);
-            }
-            self.problem = Some(problem);
-        }
-        let problem = self.problem.as_mut().expect("it was made above");
-        problem.add_trouble(line.number, line.text, line.kind, now);
-        problem.is_matched |= line.is_matched;
-        self.pending = Break::None;
-        if self.problem().is_some() {
-            (self.has_given_anything, self.started_at) = (true, None);
-        }
-    }
-
-    /// Gives the line to the problem that is being printed, or keeps it for the next.
-    fn keep_line(&mut self, line: &Line, is_usual: bool) {
-        let now = line.at;
-        let is_open = |problem: &&mut Problem| {
-            self.pending == Break::None && self.role == Role::Watcher
-                || now <= problem.last_at + QUIET && self.pending < Break::StartLine
-        };
-        let Some(problem) = self.problem.as_mut().filter(is_open) else {
-            // A flood has millions of lines, so the oldest one's memory is used again.
-            let mut kept = if self.lead_in.len() == LEAD_IN_LINES {
-                self.lead_in.pop_front().unwrap_or_default().1
-            } else {
-                String::new()
-            };
-            if self.last_at.is_some_and(|at| now > at + QUIET) {
-                self.lead_in.clear();
-            }
-            line.text.clone_into(&mut kept);
-            return self.lead_in.push_back((line.number, kept));
-        };
-        problem.add_line(line.number, line.text);
-        if line.kind == Kind::Other && !is_usual && !trace::is_frame(line.text) {
-            problem.add_mark(line.text);
-        }
-        let pause = match self.round.era {
-            // The shell may be a job that is about to end, and its exit code tells more.
-            Era::Launch => QUIET,
-            _ if line.kind == Kind::Failure && problem.has_cause_and_summary() => {
-                std::time::Duration::ZERO
-            }
-            _ if problem.evidence == Evidence::Trouble => QUIET,
-            _ => MID_LINE_PAUSE,
-        };
-        if problem.telling == Telling::First {
-            problem.complete_at = (now + pause).min(problem.began + LONGEST_CONTEXT_WAIT);
         }
     }
 

@@ -328,3 +328,14 @@ fn a_runtime_s_frames_are_folded() {
         told(&client)
     );
 }
+
+#[test]
+fn the_person_s_break_is_not_laid_to_an_edit_that_was_answered_long_before() {
+    let mut client = beside(false, 300, PASS);
+    edit(&mut client, "lib.ts", PASS);
+    client.compile(400, &failure("Item"));
+    client.idle(20_000);
+    assert_eq!(told(&client), "");
+    client.type_message();
+    assert!(told(&client).contains("TS2304") && !told(&client).contains("your edit"));
+}

@@ -2,6 +2,8 @@
 //!
 //! Invariant: a further line counts only with its line end, so one that was cut short is no harm.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -51,16 +53,22 @@ pub fn read(bytes: &[u8]) -> Result<Session, Unreadable> {
             });
         }
     };
-    for line in lines.filter(|line| line.ends_with(b"\n")) {
+    // A watch's lines are alike up to the comma after its id, and only the last counts.
+    let mut ids = HashSet::new();
+    let is_last = |line: &&[u8]| {
+        line.ends_with(b"\n")
+            && ids.insert(line.split(|&byte| byte == b',').next().map(<[u8]>::to_vec))
+    };
+    for line in lines.rev().filter(is_last) {
         session.restore_watch(serde_json::from_slice(line).map_err(corrupt)?);
     }
     Ok(session)
 }
 
-/// Whether lines are better added to this file. It never grows to more than twice its first line.
+/// Whether lines are better added to this file. It never grows to more than five times its first line.
 pub fn takes_lines(file: &[u8]) -> bool {
     let first = memchr::memchr(b'\n', file).unwrap_or_default();
-    first > LARGE_BYTES && file.len() < 2 * first && file.ends_with(b"\n")
+    first > LARGE_BYTES && file.len() < 5 * first && file.ends_with(b"\n")
 }
 
 /// The lines that make `new` of `old`, if only watches differ.

@@ -1,6 +1,7 @@
 //! How a tool stands at a moment, and until when it counts as running.
 
-use super::{Answer, Break, Role, Tool};
+use super::edits::Answer;
+use super::{Break, Given, Role, Tool};
 use crate::agent::Agent;
 use crate::clock::Moment;
 use crate::durations::{LEAST_PATIENCE, MOST_PATIENCE, QUIET, READY_COUNTS_AFTER};
@@ -47,7 +48,7 @@ impl Tool {
     /// A tool that states its passes has not passed unless it says so.
     pub(super) fn round_passes(&self) -> bool {
         let repeats_healthy_output = self.role == Role::Watcher
-            && !self.has_stated_pass
+            && self.given != Given::StatedPass
             && self.round.lines == Lines::AllUsual;
         self.problem.is_none() && (self.round.pass.is_some() || repeats_healthy_output)
     }
@@ -123,7 +124,7 @@ impl Tool {
             .last_at
             .filter(|_| self.started_at.is_none())
             .map(|at| at + LEAST_PATIENCE);
-        (!self.has_given_anything && self.role == Role::Watcher)
+        (self.given == Given::Nothing && self.role == Role::Watcher)
             .then(|| pause.unwrap_or(longest).min(longest))
     }
 
@@ -132,7 +133,7 @@ impl Tool {
     }
 
     fn start_wait(&self) -> Option<Moment> {
-        let states_results = self.has_stated_pass && self.role == Role::Watcher;
+        let states_results = self.given == Given::StatedPass && self.role == Role::Watcher;
         let wait = if self.pace.ends_what_it_starts.unwrap_or(states_results) {
             MOST_PATIENCE
         } else {
@@ -172,7 +173,7 @@ impl Tool {
     }
 
     pub fn has_given_anything(&self) -> bool {
-        self.has_given_anything
+        self.given != Given::Nothing
     }
 
     pub fn answered_edit(&self) -> Option<Moment> {
