@@ -17,8 +17,8 @@ use tripline_watch::for_fuzzing::{
     Agent, Edit, Moment, Plain, Problems, State, is_announced, job_file, named_by,
 };
 use tripline_watch::redact::Redaction;
-use tripline_watch::triggers::presets::Presets;
-use tripline_watch::triggers::{Trigger, buffering, declare};
+use tripline_watch::trigger::presets::Presets;
+use tripline_watch::trigger::{Trigger, buffering, declare};
 
 pub type Target = fn(&[u8]);
 pub const TARGETS: [(&str, Target); 10] = [

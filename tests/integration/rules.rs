@@ -99,6 +99,6 @@ fn a_preset_is_shown_in_full_and_the_config_s_replaces_it() {
     );
     let shown = world.tripline(&["presets", "error"]).stdout;
     assert!(shown.contains(include_str!(
-        "../../crates/watch/src/triggers/presets/error.txt"
+        "../../crates/watch/src/trigger/presets/error.txt"
     )));
 }

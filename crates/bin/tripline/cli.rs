@@ -11,8 +11,8 @@ use tripline_protocol::config::Config;
 use tripline_protocol::text::printable;
 use tripline_setup::registration::Part;
 use tripline_setup::scope::{Places, Scope};
-use tripline_watch::triggers::presets::Presets;
-use tripline_watch::triggers::{Action, DEFAULT_CONTEXT, MAX_TRIGGERS, Trigger};
+use tripline_watch::trigger::presets::Presets;
+use tripline_watch::trigger::{Action, DEFAULT_CONTEXT, MAX_TRIGGERS, Trigger};
 
 /// Output triggers for Claude Code's background shells, and a guard for detached work.
 #[derive(Parser)]

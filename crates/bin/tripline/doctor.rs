@@ -8,7 +8,7 @@ use tripline_protocol::config::Config;
 use tripline_setup::doctor::{self, Check, LAST_RUN, Status};
 use tripline_setup::scope::Places;
 use tripline_watch::redact;
-use tripline_watch::triggers::declare;
+use tripline_watch::trigger::declare;
 
 use crate::terminal::{self, BOLD, DIM, GREEN, PLAIN, RED, YELLOW, line};
 

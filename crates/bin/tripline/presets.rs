@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use tripline_protocol::text::clip;
-use tripline_watch::triggers::presets::{self, Presets};
+use tripline_watch::trigger::presets::{self, Presets};
 
 use crate::terminal::{BOLD, DIM, PLAIN, line, say};
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tripline_protocol::config::{Config, FILE_NAME, Rule};
 use tripline_protocol::text::printable;
 use tripline_setup::scope::{Places, Scope};
-use tripline_watch::triggers::{Trigger, declare};
+use tripline_watch::trigger::{Trigger, declare};
 
 use crate::terminal::{BOLD, DIM, PLAIN, line, say};
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 use tripline_protocol::config;
-use tripline_watch::triggers::schema::{CONDITIONS, FIELDS, trigger_schema};
+use tripline_watch::trigger::schema::{CONDITIONS, FIELDS, trigger_schema};
 
 use crate::terminal;
 

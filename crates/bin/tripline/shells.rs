@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tripline_protocol::environment::Environment;
 use tripline_watch::manage;
-use tripline_watch::triggers::{Condition, Trigger};
+use tripline_watch::trigger::{Condition, Trigger};
 
 use crate::naming::{describe, id_for};
 use crate::terminal::say;

@@ -2,8 +2,6 @@
 
 pub(crate) mod readable;
 
-use crate::digest;
-use crate::problem::{News, State};
 use std::cell::LazyCell;
 
 use serde::{Deserialize, Serialize};
@@ -13,10 +11,12 @@ use tripline_protocol::config::Origin;
 use tripline_protocol::text::{clip, inert};
 
 use self::readable::Readable;
-use crate::lines::context::{Hit, Meaning};
+use crate::digest;
+use crate::problem::{News, State};
 use crate::redact::Redaction;
-use crate::triggers::pattern::Pattern;
-use crate::triggers::{Action, Condition, Seconds, Trigger};
+use crate::trigger::matching::context::{Hit, Meaning};
+use crate::trigger::pattern::Pattern;
+use crate::trigger::{Action, Condition, Seconds, Trigger};
 
 /// How many of the output's last lines a timeout shows.
 pub(crate) const LAST_LINES: usize = 10;

@@ -11,17 +11,17 @@ use anyhow::{Result, bail};
 use crate::clock::{Clock, Moment};
 use crate::durations::SLICE;
 use crate::event::Event;
-use crate::lines::armed::Armed;
-use crate::lines::context::Hit;
-use crate::lines::live;
-use crate::lines::prefilter;
-use crate::lines::scanner::Following;
-use crate::lines::scanner::{ScanCache, Scanner};
-use crate::lines::tail::{self, Look, Tail};
 use crate::sleeper::Sleeper;
-use crate::sources::source::{Links, open_if_present};
-use crate::sources::{self, Label, Life, Reader, Report, Watch, WatchId};
-use crate::triggers::Trigger;
+use crate::tail::file::{self, Look, Tail};
+use crate::tail::finished;
+use crate::tail::pipe;
+use crate::tail::source::{Links, open_if_present};
+use crate::trigger::Trigger;
+use crate::trigger::matching::armed::Armed;
+use crate::trigger::matching::context::Hit;
+use crate::trigger::matching::scanner::Following;
+use crate::trigger::matching::scanner::{ScanCache, Scanner};
+use crate::watch::{Label, Life, Reader, Report, Watch, WatchId};
 
 /// Numbers the events and passes them on, until that fails or enough have gone.
 struct Emitter<'a, F> {
@@ -120,14 +120,14 @@ pub fn scan(
     let go_on = || emitter.borrow().is_open();
     let mut outcome = Ok(());
     let scanned = match source {
-        Source::Finished(file) => prefilter::scan_file(&file, &mut scanner, cache, sink, go_on),
+        Source::Finished(file) => finished::scan_file(&file, &mut scanner, cache, sink, go_on),
         Source::Stream(stream) => {
             let mut input = UntilError {
                 stream,
                 outcome: Ok(()),
             };
             let (_, unfinished) =
-                tail::scan_stream(&mut input, &mut scanner, cache, Moment::START, sink, go_on)?;
+                file::scan_stream(&mut input, &mut scanner, cache, Moment::START, sink, go_on)?;
             outcome = input.outcome;
             Ok(unfinished)
         }
@@ -164,7 +164,7 @@ pub fn scan_live(
         }
         emitter.is_open()
     };
-    live::scan(stream, &mut scanner, cache, sink, before_read)?;
+    pipe::scan(stream, &mut scanner, cache, sink, before_read)?;
     emitter.into_inner().finish()
 }
 
@@ -193,7 +193,7 @@ pub fn watch(
     }
     let file = open_if_present(path, Links::Followed)?;
     let clock = Clock::default();
-    let source = sources::source::Source::File {
+    let source = crate::tail::source::Source::File {
         path: path.to_owned(),
         links: Links::Followed,
     };

@@ -1,21 +1,19 @@
 //! The trigger watcher: follows background shells, and gets each match to the agent once.
 //!
-//! A line goes `sources` → `lines` → `verdicts` → `delivery` → `dispatch` → `claude_code`. The `session` owns all
-//! state, which rests in `store` between processes. `docs/map.md` follows one line the whole way.
+//! A line goes `tail` → `line` → `trigger` and `problem` → `digest` → `outbox` → `turn` → `redact` → `claude_code`.
+//! The `session` owns all state, which rests in `store` between processes. `docs/map.md` follows one line the whole way.
 
 mod agent;
 mod calls;
 mod claude_code;
 mod clock;
-mod delivery;
 pub mod digest;
-mod dispatch;
 mod durations;
 pub mod event;
 pub mod follow;
 mod line;
-mod lines;
 pub mod manage;
+mod outbox;
 mod ports;
 mod problem;
 pub mod program;
@@ -26,10 +24,12 @@ mod session;
 #[cfg(test)]
 mod simulation;
 mod sleeper;
-mod sources;
 pub mod standing;
 mod store;
-pub mod triggers;
+mod tail;
+pub mod trigger;
+mod turn;
+mod watch;
 
 /// What `tests/fuzz` calls beside the exports. It is no interface.
 #[doc(hidden)]
@@ -39,7 +39,7 @@ pub mod for_fuzzing {
     pub use crate::clock::Moment;
     pub use crate::ports::{is_announced, named_by};
     pub use crate::problem::{Edit, Problems, State};
-    pub use crate::triggers::command::job_file;
+    pub use crate::trigger::command::job_file;
 }
 
 /// Property tests run the same cases every time.

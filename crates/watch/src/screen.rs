@@ -1,15 +1,15 @@
 //! What the person at the terminal is shown. None of it reaches a model.
 
-use crate::problem::State;
 use serde::Serialize;
 use tripline_protocol::text::{clip, printable};
 
 use crate::agent::Agent;
 use crate::clock::Moment;
-use crate::delivery::log::Entry;
+use crate::outbox::log::Entry;
+use crate::problem::State;
 use crate::session::Session;
-use crate::sources::Watch;
-use crate::triggers::Action;
+use crate::trigger::Action;
+use crate::watch::Watch;
 
 const MAX_LINES: usize = 5;
 /// A command hook cannot know the terminal's width.

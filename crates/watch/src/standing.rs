@@ -11,7 +11,7 @@ use crate::digest::{self, PROBLEM_CHARS};
 use crate::problem::State;
 use crate::session::Session;
 use crate::session::edits::other_tree;
-use crate::sources::{Watch, WatchId};
+use crate::watch::{Watch, WatchId};
 
 /// A shell or file that has a state.
 #[derive(Serialize)]

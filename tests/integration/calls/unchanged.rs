@@ -4,7 +4,6 @@ use std::fs;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-
 use serde_json::Value;
 
 use super::{Session, sessions};

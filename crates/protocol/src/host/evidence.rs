@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::file::{open_regular, read_range};
 use memchr::memmem::find;
 use serde::{Deserialize, Serialize};
+
+use crate::file::{open_regular, read_range};
 
 /// A delivery's records come soon after its bookmark. Beyond this much, nothing is concluded.
 const MOST_BYTES: u64 = 2 << 20;

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::io::Read;
 
-use crate::client::Version;
-use crate::text::{Text, clip};
 use memchr::memmem::find;
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use crate::client::Version;
+use crate::text::{Text, clip};
 
 pub const DEFAULT_MARKERS: [&str; 2] = [
     "[ANDY-INTERNAL-TASK] [discord-thread]",

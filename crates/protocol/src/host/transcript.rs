@@ -5,14 +5,14 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::SystemTime;
 
-use crate::client::{Prompt, Version, task_tag};
-use crate::file::{open_regular, read_range};
-use crate::text::Text;
 use memchr::memmem::Finder;
 use memchr::{memchr, memrchr};
 use serde::Deserialize;
 
 use super::marker::{self, Record, unknown_type};
+use crate::client::{Prompt, Version, task_tag};
+use crate::file::{open_regular, read_range};
+use crate::text::Text;
 
 const BLOCK_BYTES: usize = 64 << 10;
 /// How much of a line that is not JSON is looked at.

@@ -1,6 +1,5 @@
 //! What is added to a foreground call's result, if the call hid a failure.
 
-use crate::line::kind::kind;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -10,6 +9,7 @@ use tripline_protocol::text::{clip, inert};
 use super::ended::{CallEnd, Ended, EndedCall, Ending, lines_of};
 use crate::digest::{self, Line};
 use crate::line::clean::clean;
+use crate::line::kind::kind;
 use crate::redact::Redaction;
 
 const MOST_CHARS: usize = 2_000;

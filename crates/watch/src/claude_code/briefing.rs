@@ -14,7 +14,7 @@ use super::keeping;
 use super::presence::{self, has_module, module_has_tool};
 use super::wording::{self, Outlook};
 use crate::redact;
-use crate::triggers::declare;
+use crate::trigger::declare;
 
 const LESSON_MARK: &str = "owes-lesson";
 /// It leaves alone a value that the user's profile or another hook sets.

@@ -6,12 +6,12 @@ use tripline_protocol::hook::Hook;
 use tripline_protocol::platform::first_writer;
 
 use crate::clock::{Moment, earliest};
-use crate::dispatch::events::{Decision, HostEvent};
 use crate::session::input::{Effects, Fact, Input};
 use crate::sleeper::Sleeper;
-use crate::sources::exit_marker::{ExitMarkers, Finding, await_last_lines};
-use crate::sources::{Life, Watch};
 use crate::store::Store;
+use crate::turn::events::{Decision, HostEvent};
+use crate::watch::exit_marker::{ExitMarkers, Finding, await_last_lines};
+use crate::watch::{Life, Watch};
 
 pub struct Driver<'a> {
     pub store: Store,

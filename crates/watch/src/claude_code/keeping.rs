@@ -22,9 +22,9 @@ use crate::calls::plain::Plain;
 use crate::calls::report::{self, Report};
 use crate::redact::Redaction;
 use crate::session::checks::{Check, Outcome};
-use crate::sources::tree::tree_of;
 use crate::store::Store;
-use crate::triggers::command::pipelines;
+use crate::trigger::command::pipelines;
+use crate::watch::tree::tree_of;
 
 const SCRIPTS: [(&str, &str); 2] = [
     ("keep-bash", include_str!("../calls/keep.bash")),

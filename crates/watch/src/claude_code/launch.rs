@@ -13,17 +13,17 @@ use tripline_protocol::text::clip;
 use super::keeping;
 use super::{presence, sandbox, translate, wording};
 use crate::calls::files::Expected;
-use crate::dispatch::events::{Host, HostEvent};
 use crate::manage::arm::{CANNOT_STOP, stops_shell};
 use crate::session::checks::Outcome;
 use crate::session::input::Fact;
-use crate::sources::Redirect;
-use crate::sources::source::Source;
-use crate::sources::tree::tree_of;
-use crate::sources::{Start, Watch, WatchId};
 use crate::store::Store;
-use crate::triggers::presets::Presets;
-use crate::triggers::{Action, Trigger, buffering, command, declare};
+use crate::tail::source::Source;
+use crate::trigger::presets::Presets;
+use crate::trigger::{Action, Trigger, buffering, command, declare};
+use crate::turn::events::{Host, HostEvent};
+use crate::watch::Redirect;
+use crate::watch::tree::tree_of;
+use crate::watch::{Start, Watch, WatchId};
 
 /// Of a longer command the middle is left out. Its end shows whether it can hide an exit code.
 const COMMAND_CHARS: usize = 2_000;

@@ -11,9 +11,9 @@ use tripline_protocol::text::inert;
 use super::driver::Driver;
 use super::presence::find_client;
 use super::{briefing, launch, sandbox, tool, wording};
-use crate::dispatch::events::{Decision, HostEvent};
 use crate::store::Store;
-use crate::triggers::declare;
+use crate::trigger::declare;
+use crate::turn::events::{Decision, HostEvent};
 
 /// Answers the request that the input's `reason` names.
 pub fn answer(hook: &Hook) -> Result<()> {

@@ -7,7 +7,7 @@ use tripline_protocol::hook::Hook;
 use tripline_protocol::host::mode::Mode;
 use tripline_protocol::state::{ClientDir, StateDir};
 
-use crate::dispatch::events::Host;
+use crate::turn::events::Host;
 
 /// The session's id. A client that the agent starts inherits it, and has another id.
 const SESSION_VARIABLE: &str = "TRIPLINE_MODULE";

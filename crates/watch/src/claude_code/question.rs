@@ -1,19 +1,20 @@
 //! Answers a WatchOutput call with no triggers: how the watchers stand.
 
-use anyhow::Result;
 use std::path::Path;
+
+use anyhow::Result;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::text::{clip, inert};
 
 use super::driver::Driver;
 use super::tool_call::{ANSWER_FOLLOWS, Call};
 use super::translate;
-use crate::dispatch::events::{Decision, HostEvent};
 use crate::manage::clients::{complete, running};
 use crate::session::input::Fact;
-use crate::sources::WatchId;
 use crate::standing;
 use crate::store::Store;
+use crate::turn::events::{Decision, HostEvent};
+use crate::watch::WatchId;
 
 /// The client cuts a hook's text at 10,000 characters.
 const ANSWER_CHARS: usize = 8_000;

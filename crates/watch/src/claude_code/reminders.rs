@@ -1,17 +1,17 @@
 //! Tells an agent what is running, where it is likely to have forgotten. None of it costs a request.
 
-use crate::clock::Moment;
 use anyhow::Result;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::host::tool::{ShellCall, Tool};
 use tripline_protocol::text::{clip, inert};
 
 use super::{launch, translate};
+use crate::clock::Moment;
 use crate::digest::job::exit_code_at_end;
 use crate::session::input::Command;
-use crate::sources::{Life, Watch};
 use crate::standing::first_error;
 use crate::store::Store;
+use crate::watch::{Life, Watch};
 
 const HEADING: &str = "tripline still watches these, and will tell you of what it finds:";
 /// With the heading and the count of the others, the list has at most 1,500 characters.

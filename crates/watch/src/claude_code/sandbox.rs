@@ -13,7 +13,7 @@ use tripline_protocol::host::tool::ShellCall;
 use tripline_protocol::platform::identity_at;
 
 use super::presence::find_client;
-use crate::triggers::command;
+use crate::trigger::command;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

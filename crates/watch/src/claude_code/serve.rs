@@ -10,11 +10,11 @@ use super::driver::Driver;
 use super::presence::find_client;
 use super::resident::Resident;
 use super::tool_call;
-use crate::dispatch::events::{Decision, HostEvent, WaiterState};
 use crate::screen;
 use crate::session::input::{Fact, Input};
-use crate::sources::Watch;
 use crate::store::{MODULE_ROLE, Store, WAITER_ROLE};
+use crate::turn::events::{Decision, HostEvent, WaiterState};
+use crate::watch::Watch;
 
 /// The client shows a prompt as the user's words, so it holds nothing of the output.
 const PROMPT_FOR_WAITER: &str = "A watched shell has news.";

@@ -17,13 +17,13 @@ use super::{
     AfterWatcher, IsGuarded, briefing, handed_on, outdated, presence, question, reminders,
     tool_call, translate, wording,
 };
-use crate::dispatch::events::{Boundaries, Decision, Host, HostEvent};
 use crate::screen;
 use crate::session::Session;
 use crate::session::input::{Fact, Input};
-use crate::sources::{Watch, WatchId};
 use crate::store::Store;
-use crate::triggers::Action;
+use crate::trigger::Action;
+use crate::turn::events::{Boundaries, Decision, Host, HostEvent};
+use crate::watch::{Watch, WatchId};
 
 /// Answers one hook input on stdout.
 pub fn run(hook: &Hook, is_guarded: IsGuarded, after_watcher: AfterWatcher) {

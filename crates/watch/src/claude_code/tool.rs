@@ -13,12 +13,12 @@ use crate::manage::arm::{self, CANNOT_STOP, stops_shell};
 use crate::manage::clients::complete;
 use crate::session::Session;
 use crate::session::input::{Command, Fact};
-use crate::sources::WatchId;
-use crate::sources::source::resolve;
-use crate::sources::tree::tree_of;
 use crate::store::Store;
-use crate::triggers::presets::Presets;
-use crate::triggers::{Trigger, declare};
+use crate::tail::source::resolve;
+use crate::trigger::presets::Presets;
+use crate::trigger::{Trigger, declare};
+use crate::watch::WatchId;
+use crate::watch::tree::tree_of;
 
 /// The path that the user's rules must allow a Read of, for this call's `file`.
 pub fn file_to_check(hook: &Hook) -> Result<PathBuf> {

@@ -9,7 +9,7 @@ use tripline_protocol::host::tool::Tool;
 use tripline_protocol::input::{HookEvent, HookInput};
 use tripline_protocol::text::Text;
 
-use crate::sources::WatchId;
+use crate::watch::WatchId;
 
 /// The `shell` of a call that the module makes only so that its PreToolUse hook starts a waiter.
 const NO_SHELL: &str = "tripline-calls-a-waiter";

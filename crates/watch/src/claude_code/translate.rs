@@ -1,6 +1,5 @@
 //! Turns a hook's input into the session's terms.
 
-use crate::session::checks::is_prose;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,12 +11,13 @@ use tripline_protocol::host::tool::{ShellCall, Tool};
 use tripline_protocol::input::{BackgroundTask, HookEvent, HookInput};
 
 use super::{IsGuarded, tool_call};
-use crate::dispatch::events::CallKind;
-use crate::dispatch::events::{Agent, HostEvent, PromptKind, Seq, StillRunning, TurnId};
 use crate::event::seqs_in;
 use crate::ports;
+use crate::session::checks::is_prose;
 use crate::session::input::Fact;
-use crate::sources::WatchId;
+use crate::turn::events::CallKind;
+use crate::turn::events::{Agent, HostEvent, PromptKind, Seq, StillRunning, TurnId};
+use crate::watch::WatchId;
 
 pub fn agent(input: &HookInput) -> Agent {
     if input.agent_id.is_empty() {

@@ -16,12 +16,12 @@ use super::driver::Driver;
 use super::launch::Launch;
 use super::resident::Resident;
 use super::{IsGuarded, handed_on, presence};
-use crate::dispatch::events::{Decision, Host, HostEvent, WaiterStart};
 use crate::durations::OUTPUT_PAUSE;
 use crate::event::{Event, render};
 use crate::session::input::Fact;
-use crate::sources::Watch;
 use crate::store::{Store, WAITER_ROLE};
+use crate::turn::events::{Decision, Host, HostEvent, WaiterStart};
+use crate::watch::Watch;
 
 /// Shortly before the client would kill it, a waiter wakes the agent, which starts the next one.
 const LIFETIME: Duration = Duration::from_secs(LONGEST_WAIT_SECONDS);

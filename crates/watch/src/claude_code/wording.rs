@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use tripline_protocol::host::mode::Mode;
 use tripline_protocol::text::{EVENTS_HEADING, clip_inert, inert};
 
-use crate::dispatch::events::{Agent, Host};
 use crate::event::{Event, render};
-use crate::sources::{Watch, WatchId};
-use crate::triggers::Trigger;
-use crate::triggers::schema::{self, CONDITIONS, FIELDS, trigger_schema};
+use crate::trigger::Trigger;
+use crate::trigger::schema::{self, CONDITIONS, FIELDS, trigger_schema};
+use crate::turn::events::{Agent, Host};
+use crate::watch::{Watch, WatchId};
 
 pub const INTERRUPTED: &str = "Not run: an interrupt trigger on a background shell fired after you planned this call. \
     Read its trigger event, then repeat the call if it still makes sense.";

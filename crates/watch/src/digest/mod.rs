@@ -16,8 +16,6 @@ mod read;
 #[cfg(test)]
 mod tests;
 
-use crate::line::frames::fold_library_frames;
-use crate::quote::{Quoted, is_marker};
 use std::io::{self, Read};
 
 pub(crate) use self::features::may_be_cause;
@@ -26,6 +24,8 @@ pub(crate) use self::outcome::stated_failure;
 pub(crate) use self::pick::size;
 use self::pick::{GAP, digest, whole};
 use self::read::Kept;
+use crate::line::frames::fold_library_frames;
+use crate::quote::{Quoted, is_marker};
 use crate::redact::Redaction;
 
 /// The size of the largest digest, in characters.

@@ -1,8 +1,7 @@
 //! The one rule for a job whose commands' exit codes are unknown: does its output end in a stated failure or a trace?
 
-use crate::line::kind::{Kind, kind};
-
 use super::Line;
+use crate::line::kind::{Kind, kind};
 use crate::line::trace::is_frame;
 
 /// A summary or a trace may be followed by a few lines of timing, advice or the script's own.

@@ -4,8 +4,8 @@ use tripline_protocol::text::clip;
 
 use crate::line::frames::{fold_library_frames, trace_in_json};
 use crate::line::trace;
-use crate::lines::context::{Hit, LINE_CHARS};
 use crate::quote::{Quoted, shorten};
+use crate::trigger::matching::context::{Hit, LINE_CHARS};
 
 const MATCHED_CHARS: usize = 1000;
 

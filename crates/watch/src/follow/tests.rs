@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::*;
 use crate::durations::MID_LINE_PAUSE;
-use crate::triggers::trigger;
+use crate::trigger::trigger;
 
 /// Gives its bytes at most `step` at a time, and then fails.
 struct Failing {

@@ -1,5 +1,6 @@
 //! From bytes to lines, and all that can be said of a line by itself.
 
+pub mod bom;
 pub mod byte_summary;
 pub mod clean;
 pub mod frames;

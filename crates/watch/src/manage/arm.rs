@@ -15,12 +15,12 @@ use super::clients::{find, own_stores};
 use crate::event::{Body, Event};
 use crate::follow::{self, Source};
 use crate::session::input::{Command, Fact};
-use crate::sources::set::Watches;
-use crate::sources::source::resolve;
-use crate::sources::tree::tree_of;
-use crate::sources::{Watch, WatchId};
 use crate::store::Store;
-use crate::triggers::{Action, Trigger};
+use crate::tail::source::resolve;
+use crate::trigger::{Action, Trigger};
+use crate::watch::set::Watches;
+use crate::watch::tree::tree_of;
+use crate::watch::{Watch, WatchId};
 
 /// Triggers see output that has been read already only up to this size, because the lock is held meanwhile.
 const REREAD_BYTES: u64 = 4 << 20;

@@ -1,7 +1,5 @@
 //! How the watchers stand, once the runs in progress are over.
 
-use crate::agent::Agent;
-use crate::problem::State;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -9,7 +7,9 @@ use anyhow::Result;
 use tripline_protocol::environment::Environment;
 
 use super::clients::{complete, own_stores, running, stores};
+use crate::agent::Agent;
 use crate::durations::RECHECK;
+use crate::problem::State;
 use crate::session::input::Command;
 use crate::standing::{self, Watcher};
 use crate::store::Store;

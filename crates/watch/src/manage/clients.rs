@@ -6,8 +6,8 @@ use tripline_protocol::state::{ClientDir, StateDir};
 use tripline_protocol::text::clip;
 
 use crate::session::Session;
-use crate::sources::WatchId;
 use crate::store::Store;
+use crate::watch::WatchId;
 
 fn is_own(client: &ClientDir, environment: &Environment) -> bool {
     client

@@ -5,10 +5,10 @@ use serde::Serialize;
 use tripline_protocol::environment::Environment;
 
 use super::clients::{complete, own_stores};
-use crate::delivery::log::{Entry, Fate};
-use crate::delivery::outbox::{Due, Timing, Waiting};
+use crate::outbox::log::{Entry, Fate};
+use crate::outbox::{Due, Timing, Waiting};
 use crate::session::Session;
-use crate::sources::WatchId;
+use crate::watch::WatchId;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

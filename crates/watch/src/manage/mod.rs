@@ -16,12 +16,12 @@ pub use self::check::{check, watchers};
 use self::clients::{begin_change, find, find_among, own_stores, running};
 pub use self::log::{LoggedEvent, log};
 pub use self::status::{LastEvent, ShellStatus, TriggerStatus, status};
-use crate::delivery::outbox::Waiting;
+use crate::outbox::Waiting;
 use crate::session::Session;
 use crate::session::input::{Command, Effects};
-use crate::sources::WatchId;
 use crate::store::Store;
-use crate::triggers::Condition;
+use crate::trigger::Condition;
+use crate::watch::WatchId;
 
 /// Removes the triggers with these conditions, or all. Returns how many, and how many undelivered matches they had.
 pub fn remove(

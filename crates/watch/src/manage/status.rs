@@ -7,10 +7,10 @@ use tripline_protocol::state::ClientDir;
 use tripline_protocol::text::clip;
 
 use super::clients::stores;
-use crate::lines::armed::Armed;
-use crate::sources::Watch;
 use crate::store::{MODULE_ROLE, Store, WAITER_ROLE};
-use crate::triggers::{Action, Condition};
+use crate::trigger::matching::armed::Armed;
+use crate::trigger::{Action, Condition};
+use crate::watch::Watch;
 
 const COMMAND_CHARS: usize = 200;
 

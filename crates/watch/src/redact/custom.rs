@@ -12,8 +12,8 @@ use tripline_protocol::config::{Origin, RedactConfig};
 
 use super::looks::CLIP;
 use crate::durations::CONFIG_CHECK_TIME;
-use crate::triggers::limits::{Checker, Depth};
-use crate::triggers::pattern::longest_fixed_text;
+use crate::trigger::limits::{Checker, Depth};
+use crate::trigger::pattern::longest_fixed_text;
 
 /// A project's regex is compiled at every prompt, so it must be small: some ten copies of `\w`.
 const MAX_PROJECT_COMPILED_BYTES: usize = 512 << 10;

@@ -8,7 +8,7 @@ use tripline_protocol::config::{Config, Origin};
 
 use super::*;
 use crate::line::clean::clean;
-use crate::triggers::pattern::Pattern;
+use crate::trigger::pattern::Pattern;
 
 fn redact_with(redaction: &Redaction, text: &str) -> String {
     let mut lines: Vec<String> = text.split('\n').map(str::to_owned).collect();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tripline_protocol::state::digest;
 
 use crate::calls::ended::Ending;
-use crate::sources::tree::is_in_tree;
+use crate::watch::tree::is_in_tree;
 
 const MAX_FILES: usize = 1_000;
 const PROSE: [&str; 3] = ["md", "txt", "rst"];

@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 use super::input::{Command, Effects};
 use super::{Session, listener};
 use crate::clock::Moment;
-use crate::delivery::mutes::Mute;
 use crate::durations::SLICE;
-use crate::lines::tail::Look;
-use crate::sources::set::Watches;
-use crate::sources::{Ending, Reader, Watch, WatchId};
+use crate::outbox::mutes::Mute;
+use crate::tail::file::Look;
+use crate::watch::set::Watches;
+use crate::watch::{Ending, Reader, Watch, WatchId};
 
 impl Session {
     pub(super) fn obey(

@@ -12,15 +12,15 @@ use super::Session;
 use super::checks::is_prose;
 use crate::agent::Agent;
 use crate::clock::Moment;
-use crate::delivery::outbox::Timing;
-use crate::dispatch::Tie;
-use crate::dispatch::events::{CallKind, HostEvent, PromptKind};
 use crate::event::Event;
-use crate::lines::tail::Stamp;
+use crate::outbox::Timing;
 use crate::problem::{Doubt, Problem, names};
-use crate::sources::Watch;
-use crate::sources::tree::is_in_repository;
-use crate::triggers::buffering;
+use crate::tail::file::Stamp;
+use crate::trigger::buffering;
+use crate::turn::Tie;
+use crate::turn::events::{CallKind, HostEvent, PromptKind};
+use crate::watch::Watch;
+use crate::watch::tree::is_in_repository;
 
 /// Only the newest are remembered: a call that is broken off has no later hook, and a turn can edit any number.
 const MAX_EDITS: usize = 32;

@@ -4,12 +4,12 @@ use super::Session;
 use super::checks::Checks;
 use super::input::Fact;
 use crate::clock::Moment;
-use crate::delivery::log::{Entry, Fate};
-use crate::delivery::outbox::Timing;
-use crate::dispatch::events::{Observed, Round};
 use crate::event::Event;
-use crate::sources::exit_marker::Finding;
-use crate::sources::{Watch, WatchId};
+use crate::outbox::Timing;
+use crate::outbox::log::{Entry, Fate};
+use crate::turn::events::{Observed, Round};
+use crate::watch::exit_marker::Finding;
+use crate::watch::{Watch, WatchId};
 
 const RENEWED: &str =
     "A day has passed with no event. The triggers stay armed; nothing needs doing.";

@@ -10,11 +10,11 @@ use tripline_protocol::environment::Environment;
 use super::checks::Check;
 use crate::calls::report::Report;
 use crate::clock::Moment;
-use crate::delivery::log::Entry;
-use crate::dispatch::events::{Agent, Boundaries, Decision, Host, HostEvent};
-use crate::sources::exit_marker::Finding;
-use crate::sources::{Watch, WatchId};
-use crate::triggers::{Condition, Trigger};
+use crate::outbox::log::Entry;
+use crate::trigger::{Condition, Trigger};
+use crate::turn::events::{Agent, Boundaries, Decision, Host, HostEvent};
+use crate::watch::exit_marker::Finding;
+use crate::watch::{Watch, WatchId};
 
 pub enum Input<'a> {
     /// The client did something, or a process that waits asks what to do. New output is read first.

@@ -10,9 +10,9 @@ use super::{Session, listener};
 use crate::agent::Agent;
 use crate::clock::Moment;
 use crate::digest::job::exit_code_at_end;
-use crate::dispatch::events::{HostEvent, PromptKind};
-use crate::sources::{Ending, Watch};
-use crate::triggers::command::is_code_1_excused;
+use crate::trigger::command::is_code_1_excused;
+use crate::turn::events::{HostEvent, PromptKind};
+use crate::watch::{Ending, Watch};
 
 impl Session {
     pub(super) fn report_jobs(&mut self, event: &HostEvent, now: Moment) {

@@ -13,7 +13,6 @@ mod problems;
 mod requests;
 mod rounds;
 
-use crate::sources::Watch;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -24,11 +23,12 @@ use self::edits::Edits;
 use self::input::{Effects, Input};
 use self::requests::Request;
 use crate::clock::{Clock, Moment};
-use crate::dispatch::Dispatcher;
-use crate::dispatch::events::HostEvent;
 use crate::redact::Redaction;
-use crate::sources::set::Watches;
-use crate::sources::{Label, Listener, Reader, Report};
+use crate::turn::Dispatcher;
+use crate::turn::events::HostEvent;
+use crate::watch::Watch;
+use crate::watch::set::Watches;
+use crate::watch::{Label, Listener, Reader, Report};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Session {

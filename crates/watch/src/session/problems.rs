@@ -3,10 +3,10 @@
 use super::Session;
 use crate::agent::Agent;
 use crate::clock::Moment;
-use crate::delivery::outbox::Currency;
-use crate::dispatch::account;
+use crate::outbox::Currency;
 use crate::problem::{News, State, Telling};
-use crate::sources::{Watch, WatchId};
+use crate::turn::account;
+use crate::watch::{Watch, WatchId};
 
 impl Session {
     /// Call it after output is read.

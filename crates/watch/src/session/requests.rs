@@ -10,15 +10,15 @@ use tripline_protocol::file::{open_regular, read_range};
 use super::Session;
 use crate::agent::Agent;
 use crate::clock::Moment;
-use crate::delivery::outbox::{Account, Timing, Waiting};
-use crate::dispatch::account;
 use crate::durations::{MID_LINE_PAUSE, OUTPUT_PAUSE};
 use crate::event::{Body, Event};
 use crate::line::clean::clean;
+use crate::outbox::{Account, Timing, Waiting};
 use crate::problem::Problem;
 use crate::redact::Redaction;
-use crate::sources::{Watch, WatchId};
-use crate::triggers::Trigger;
+use crate::trigger::Trigger;
+use crate::turn::account;
+use crate::watch::{Watch, WatchId};
 use crate::{digest, ports};
 
 /// How much output is searched for the port, and for trouble.

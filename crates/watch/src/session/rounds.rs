@@ -1,6 +1,5 @@
 //! One round of a host event: the reading that the pure dispatcher cannot do, and then its decision.
 
-use crate::problem::State;
 use std::time::Instant;
 
 use tripline_protocol::environment::Environment;
@@ -9,14 +8,15 @@ use tripline_protocol::host::turn_signs::TurnSigns;
 
 use super::{Session, listener};
 use crate::clock::Moment;
-use crate::dispatch::events::{
-    Agent, Decision, HostEvent, Observed, PromptKind, Round, Supply, WaiterState, WatchView,
-};
 use crate::durations::SLICE;
 use crate::event::mark_of_seq;
-use crate::lines::tail::Look;
-use crate::sources::{Ending, Life, Reader, Watch, WatchId};
-use crate::triggers::Action;
+use crate::problem::State;
+use crate::tail::file::Look;
+use crate::trigger::Action;
+use crate::turn::events::{
+    Agent, Decision, HostEvent, Observed, PromptKind, Round, Supply, WaiterState, WatchView,
+};
+use crate::watch::{Ending, Life, Reader, Watch, WatchId};
 
 impl Session {
     /// Reads what is new, and asks the dispatcher about an event that first came at `since`.

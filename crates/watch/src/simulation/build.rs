@@ -10,10 +10,10 @@ use super::compiler::{PASS, failure, summary};
 use super::novel_line;
 use crate::agent::Agent;
 use crate::agent::Agent::Main;
-use crate::dispatch::events::CallKind;
 use crate::session::input::Command;
-use crate::sources::WatchId;
-use crate::triggers::trigger;
+use crate::trigger::trigger;
+use crate::turn::events::CallKind;
+use crate::watch::WatchId;
 
 const NOTHING: [&str; 0] = [];
 

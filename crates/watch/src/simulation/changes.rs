@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Turn};
 use super::novel_line;
-use crate::dispatch::events::CallKind;
 use crate::event::Body;
+use crate::turn::events::CallKind;
 
 /// A service that prints a time and a request id on every line.
 struct Service {

@@ -10,17 +10,17 @@ use tempfile::TempDir;
 use tripline_protocol::environment::Environment;
 
 use crate::clock::{Moment, at_ms, earliest};
-use crate::dispatch::events::CallKind;
-use crate::dispatch::events::{
-    Agent, Decision, Host, HostEvent, PromptKind, Seq, TurnId, WaiterStart, WaiterState,
-};
 use crate::durations::TICK;
 use crate::event::{Event, render};
 use crate::session::Session;
 use crate::session::input::{Command, Effects, Fact, Input};
-use crate::sources::source::Source;
-use crate::sources::{Reader, Watch, WatchId};
-use crate::triggers::trigger;
+use crate::tail::source::Source;
+use crate::trigger::trigger;
+use crate::turn::events::CallKind;
+use crate::turn::events::{
+    Agent, Decision, Host, HostEvent, PromptKind, Seq, TurnId, WaiterStart, WaiterState,
+};
+use crate::watch::{Reader, Watch, WatchId};
 
 /// What a client leaves on disk of its turns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::client::Client;
-use crate::dispatch::events::Agent;
-use crate::dispatch::events::CallKind;
+use crate::turn::events::Agent;
+use crate::turn::events::CallKind;
 
 fn watching_tests() -> Client {
     Client::watching(json!([{"pattern": "FAIL", "clears": "all passed"}]))

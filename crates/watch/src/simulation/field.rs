@@ -7,9 +7,9 @@ use serde_json::json;
 use super::client::{Client, Setup, Turn};
 use super::compiler::{PASS, failure};
 use crate::agent::Agent::Main;
-use crate::dispatch::events::CallKind;
 use crate::event::render;
-use crate::sources::Watch;
+use crate::turn::events::CallKind;
+use crate::watch::Watch;
 
 const LISTENING: &str = "Listening on http://localhost:3000\n";
 const RESTART: &str = "[nodemon] restarting due to changes...\n";

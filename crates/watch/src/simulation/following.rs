@@ -5,10 +5,10 @@ use serde_json::json;
 use super::client::{Client, Setup, Turn};
 use super::compiler::{PASS, failure};
 use crate::agent::Agent::Main;
-use crate::dispatch::events::HostEvent;
 use crate::session::input::Command;
-use crate::sources::WatchId;
-use crate::triggers::trigger;
+use crate::trigger::trigger;
+use crate::turn::events::HostEvent;
+use crate::watch::WatchId;
 
 const NOTHING: [&str; 0] = [];
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::client::Client;
-use crate::dispatch::events::Agent;
+use crate::turn::events::Agent;
 
 const UVICORN: &str = include_str!("../../../../tests/data/watchers/uvicorn-json.log");
 

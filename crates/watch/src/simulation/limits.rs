@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::client::Client;
 use super::novel_line;
-use crate::dispatch::events::Agent;
-use crate::dispatch::events::CallKind;
 use crate::session::input::{Command, Fact};
-use crate::sources::WatchId;
-use crate::triggers::trigger;
+use crate::trigger::trigger;
+use crate::turn::events::Agent;
+use crate::turn::events::CallKind;
+use crate::watch::WatchId;
 
 /// The session's size after so many rounds, and after twice as many, must be about the same.
 #[track_caller]

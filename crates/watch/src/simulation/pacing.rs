@@ -5,8 +5,8 @@ use tripline_protocol::client::SLOW_WAKE_MS;
 
 use super::client::Client;
 use super::novel_line;
-use crate::dispatch::events::CallKind;
 use crate::event::render;
+use crate::turn::events::CallKind;
 
 fn watching_every_line() -> Client {
     Client::watching(json!([{"pattern": ".", "context": 0}]))

@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::client::{Break, Client, Mishap, Setup, Traces, Turn};
 use super::novel_line;
-use crate::delivery::ledger::MAX_RESENDS;
-use crate::dispatch::events::Agent;
-use crate::dispatch::events::CallKind;
 use crate::event::{Body, Event};
-use crate::triggers::Action;
+use crate::outbox::ledger::MAX_RESENDS;
+use crate::trigger::Action;
+use crate::turn::events::Agent;
+use crate::turn::events::CallKind;
 
 /// Interrupts deny an agent's calls at most this often in a row.
 const MOST_DENIALS: usize = 3;

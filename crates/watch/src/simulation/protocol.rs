@@ -7,15 +7,13 @@ use tripline_protocol::client::SLOW_WAKE_MS;
 
 use super::client::{Client, Mishap, Setup, Traces};
 use super::novel_line;
-use crate::delivery::batch::BATCH_BYTES;
-use crate::dispatch::events::CallKind;
-use crate::dispatch::events::{
-    Agent, Decision, HostEvent, PromptKind, Seq, StillRunning, WaiterStart,
-};
 use crate::durations::CLIENT_LAG;
 use crate::event::{Event, render, seqs_in};
+use crate::outbox::batch::BATCH_BYTES;
 use crate::session::input::{Command, Fact};
-use crate::sources::WatchId;
+use crate::turn::events::CallKind;
+use crate::turn::events::{Agent, Decision, HostEvent, PromptKind, Seq, StillRunning, WaiterStart};
+use crate::watch::WatchId;
 
 fn fatal() -> Value {
     json!([{"pattern": "FATAL", "action": "NOTIFY_AGENT_AND_INTERRUPT", "context": 0}])

@@ -2,7 +2,6 @@
 //!
 //! With `--nocapture`, the tests print the runs that went wrong and the totals.
 
-use crate::problem::State;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +11,7 @@ use tripline_protocol::text::inert;
 use super::client::{Client, Setup};
 use crate::agent::Agent::Main;
 use crate::event::render;
+use crate::problem::State;
 
 /// How the edits come.
 #[derive(Clone, Copy, Debug, PartialEq)]

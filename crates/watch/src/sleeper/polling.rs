@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::durations::{POLL_INTERVAL, RECHECK};
-use crate::lines::tail::Stamp;
+use crate::tail::file::Stamp;
 
 #[derive(Default)]
 pub struct Poller {

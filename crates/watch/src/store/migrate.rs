@@ -6,9 +6,9 @@
 use serde_json::{Value, json};
 
 use crate::clock::Moment;
-use crate::lines::scanner::Following;
 use crate::problem::Problems;
 use crate::session::Session;
+use crate::trigger::matching::scanner::Following;
 
 pub const FILE: &str = "watches-2.json";
 

@@ -5,7 +5,6 @@ mod locks;
 mod migrate;
 mod spare;
 
-use self::format::Unreadable;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -16,6 +15,7 @@ use tripline_protocol::fault::{Blame, Cause};
 use tripline_protocol::platform::{private_file, rename, replace_unsynced};
 use tripline_protocol::state::ClientDir;
 
+use self::format::Unreadable;
 pub use self::locks::Role;
 use self::locks::{Lock, has_locked};
 use self::spare::Spare;
@@ -23,7 +23,7 @@ use crate::clock::Moment;
 use crate::durations::{LOCK_PATIENCE, LOCK_RETRY};
 use crate::session::Session;
 use crate::session::input::{Command, Effects, Fact, Input};
-use crate::sources::Reader;
+use crate::watch::Reader;
 
 const STATE: &str = "watches-3.json";
 /// Each format has another name for it, so that an earlier release's waiter does not keep ours out.
