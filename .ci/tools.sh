@@ -17,14 +17,14 @@ need_debian() {
 }
 
 need_python_tools() {
-    [ -x "$tools/venv/bin/mypy" ] && return
+    [ -x "$tools/venv/bin/uvicorn" ] && return
     python3 -m venv "$tools/venv"
-    "$tools/venv/bin/pip" install --quiet --disable-pip-version-check mypy==2.5.0 pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8
+    "$tools/venv/bin/pip" install --quiet --disable-pip-version-check mypy==2.5.0 pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8 uvicorn==0.58.0
 }
 
 need_node_tools() {
-    [ -x "$tools/node_modules/.bin/jest" ] && return
-    npm install --silent --prefix "$tools" typescript@5.9.3 @biomejs/biome@2.6.11 jest@29.7.0 vitest@3.2.4 vite@6.4.1
+    [ -x "$tools/node_modules/.bin/tsx" ] && return
+    npm install --silent --prefix "$tools" typescript@5.9.3 @biomejs/biome@2.6.11 jest@29.7.0 vitest@3.2.4 vite@6.4.1 tsx@4.23.18
 }
 
 # Debian has no pwsh, so where it is missing it comes from conda-forge.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import socket
 import subprocess
 import time
 from collections.abc import Iterator
@@ -96,6 +97,12 @@ def after(name: str) -> str:
 def release(rig: Rig, name: str) -> float:
     (rig.project / name).touch()
     return time.time()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port: int = server.getsockname()[1]
+        return port
 
 
 def main_requests(rig: Rig) -> list[Request]:

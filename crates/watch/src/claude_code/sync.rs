@@ -333,8 +333,9 @@ fn wait(hook: &Hook, watch: WatchId, driver: &mut Driver) -> Result<Reply> {
 fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Reply> {
     let input = &hook.input;
     handed_on::take_over(hook, &mut driver.store)?;
-    if translate::plans_agent_call(input) {
-        // Noted even with no shell yet: another call of this batch may start one.
+    let plans_edit = input.event == HookEvent::PreToolUse && input.tool() == Tool::Edit;
+    if plans_edit || translate::plans_agent_call(input) {
+        // Noted even with no shell yet: a later call may start one.
         driver.store.begin_or_create()?;
     } else if !driver.store.is_locked() && !driver.store.begin()? {
         return Ok(Reply::default());
