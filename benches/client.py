@@ -23,7 +23,7 @@ def rows(_: Bench) -> Iterator[Row]:
         peer = monitor_latency(mode)
         yield ratio(f"Line written to model request, {mode}", our_latency(mode, 30), "Monitor", peer, 0.6)
         yield comparison("The same with `context: 0`", our_latency(mode, 0), "Monitor", peer)
-        yield ratio("The same for a run's stated result", verdict_latency(mode), "Monitor", peer, 0.8)
+        yield ratio("The same for a stated failure", failure_latency(mode), "Monitor", peer, 0.5)
         yield comparison("The same for one bare hook, without tripline", bare_latency(mode), "Monitor", peer)
     stop = max(stop_time(mode) for mode in MODES)
     yield Row(
@@ -65,7 +65,7 @@ def our_latency(mode: str, context: int) -> float:
         return latency(rig, next(rig.tmp.rglob("*.output")))
 
 
-def verdict_latency(mode: str) -> float:
+def failure_latency(mode: str) -> float:
     start = "File change detected. Starting incremental compilation...\n"
     end = " Watching for file changes.\n"
     with installed(answering_alerts([background("sleep 300", {"preset": "build"})]), mode=mode) as rig:

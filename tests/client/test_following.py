@@ -1,4 +1,4 @@
-"""After nothing but `tripline install`, with no trigger and no rule. `test_verdicts.py` has the edits."""
+"""After nothing but `tripline install`, with no trigger and no rule. `test_problems.py` has the edits."""
 
 import json
 import os

@@ -20,7 +20,11 @@ async def app(scope, receive, send):
         await send({"type": "http.response.start", "status": 200})
         await send({"type": "http.response.body", "body": body})
 """
-SERVER = "import { createServer } from 'node:http'\nimport './cart'\ncreateServer().listen(0, () => console.log('listening'))"
+SERVER = """
+import { createServer } from 'node:http'
+import './cart'
+createServer().listen(0, () => console.log('listening'))
+"""
 UNDEFINED = CART.replace("price * 2", "ledger * 2")
 # The command, what it prints once it is up, the file, a break of it, and the words of that error.
 TOOLS = {

@@ -71,7 +71,7 @@ pub fn run(wanted: Option<&str>) -> Result<()> {
 fn show_definition(name: &str) -> Result<()> {
     let Some(definition) = presets::definition(name) else {
         return Ok(say(
-            "It is no regex: it follows each run from its start to its result. docs/verdicts.md says how.",
+            "It is no regex: it fires on a watcher's problem, and a pass clears it. docs/problems.md says how.",
         )?);
     };
     let rule = "A line matches if any regex below does, and none that follows `unless`.";

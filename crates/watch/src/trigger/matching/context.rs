@@ -19,7 +19,7 @@ const TRACE_LINE_BYTES: usize = 32 << 10;
 pub struct TriggerId(u32);
 
 impl TriggerId {
-    /// That of the verdicts on a shell which is followed with no `build` trigger.
+    /// That of the problems of a shell which is followed with no `build` trigger.
     pub const FOLLOWED: Self = Self(u32::MAX);
 
     pub fn next(self) -> Self {

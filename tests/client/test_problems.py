@@ -1,4 +1,4 @@
-"""Verdicts on real tsc, Vitest and Vite: true as of the agent's last edit, and told to the agent that edited."""
+"""Problems under real tsc, Vitest and Vite: true as of the agent's last edit, and told to the agent that edited."""
 
 import time
 from contextlib import contextmanager
