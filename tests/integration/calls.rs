@@ -221,6 +221,14 @@ fn a_pass_adds_nothing_and_leaves_nothing() {
 }
 
 #[test]
+fn signals_that_the_client_ignores_keep_nothing_from_being_told() {
+    for mut session in sessions() {
+        session.profile = "trap '' HUP QUIT\n".to_owned();
+        assert!(session.call("./check 3 2>&1 | tail -1").contains(CAUSE));
+    }
+}
+
+#[test]
 fn where_the_filter_shows_the_trouble_only_the_code_is_added() {
     for session in sessions() {
         let told = session.call("./check 3 2>&1 | grep error");

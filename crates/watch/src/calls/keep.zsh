@@ -54,7 +54,15 @@ function __tripline_end {
     [[ $1 == 0 || -n ${SANDBOX_RUNTIME-} ]] || "$__tripline_copier" --keep-output "$__tripline_run"
 }
 
-if __tripline_is_expected && \builtin trap >"$__tripline_run.traps" && [[ ! -s $__tripline_run.traps ]]; then
+# A signal that is only ignored is no obstacle. A client under nohup, or started with `&`, passes some on so.
+function __tripline_has_no_trap {
+    local line
+    while \builtin read -r line; do
+        [[ $line == "trap -- '' "(HUP|INT|QUIT|PIPE|TSTP|TTIN|TTOU) ]] || return
+    done <"$__tripline_run.traps"
+}
+
+if __tripline_is_expected && \builtin trap >"$__tripline_run.traps" && __tripline_has_no_trap; then
     __tripline_wrap_filters >/dev/null
     \builtin trap '__tripline_end "$?" 2>/dev/null' EXIT
     if [[ $__tripline_stages != 1 ]]; then
@@ -68,6 +76,6 @@ if __tripline_is_expected && \builtin trap >"$__tripline_run.traps" && [[ ! -s $
         }
     fi
 else
-    \builtin unset -f __tripline_is_expected __tripline_wrap_filters __tripline_end
+    \builtin unset -f __tripline_is_expected __tripline_has_no_trap __tripline_wrap_filters __tripline_end
     \builtin unset -m '__tripline_*'
 fi
