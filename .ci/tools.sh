@@ -23,8 +23,8 @@ need_python_tools() {
 }
 
 need_node_tools() {
-    [ -x "$tools/node_modules/.bin/tsx" ] && return
-    npm install --silent --prefix "$tools" typescript@5.9.3 @biomejs/biome@2.6.11 jest@29.7.0 vitest@3.2.4 vite@6.4.1 tsx@4.23.18
+    [ -x "$tools/node_modules/.bin/concurrently" ] && return
+    npm install --silent --prefix "$tools" typescript@5.9.3 @biomejs/biome@2.6.11 jest@29.7.0 vitest@3.2.4 vite@6.4.1 tsx@4.23.18 concurrently@9.2.1
 }
 
 # Debian has no pwsh, so where it is missing it comes from conda-forge.
@@ -35,7 +35,7 @@ need_powershell() {
 
 # The rig, and every client version that the tests name.
 need_rig() {
-    need_debian zsh tmux bwrap:bubblewrap socat ip:iproute2 unshare:util-linux npm
+    need_debian zsh less tmux bwrap:bubblewrap socat ip:iproute2 unshare:util-linux npm
     need_python_tools
     PYTHONPATH=$tools/../../tests/client python -c '
 import rig, support

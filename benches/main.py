@@ -16,6 +16,7 @@ import digest
 import following
 import piped
 import scan
+import terminal
 import waiting
 from measure import Bench
 
@@ -27,6 +28,7 @@ GROUPS = {
     "scan": scan.rows,
     "digest": digest.rows,
     "piped": piped.rows,
+    "terminal": terminal.rows,
     "waiting": waiting.rows,
     "following": following.rows,
     "client": client.rows,

@@ -24,6 +24,7 @@ use tripline_watch::trigger::{Action, DEFAULT_CONTEXT, MAX_TRIGGERS, Trigger};
 Examples:
   tripline install                             Register the hooks for your user
   tripline demo                                See a break being told, with no client
+  tripline run -- npm run dev                  Let agents follow your own server
   tripline scan build.log --preset error       Try a trigger on a saved log
   tripline add b3blngap8 -e 'ready in' --once  Watch a shell that already runs"
 )]
@@ -70,6 +71,21 @@ pub enum Command {
         /// Check a host's own client, an executable or a cli.js, in place of the `claude` on PATH
         #[arg(long, value_name = "PATH")]
         client: Option<PathBuf>,
+    },
+    /// Run a command as usual, and have every agent in this working tree follow its output
+    #[command(
+        after_help = "Examples:\n  tripline run -- npm run dev\n  tripline run --name api -- flask run --debug"
+    )]
+    Run {
+        /// What agents and `status` call it [default: the command]
+        #[arg(long)]
+        name: Option<String>,
+        /// `run` starts this executable again, to lead the command's terminal.
+        #[arg(long, hide = true)]
+        lead: bool,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
     },
     /// List background shells with their triggers, counts and last event
     #[command(after_help = "Example:\n  tripline status --json | jq -r '.shells[].shellId'")]

@@ -13,6 +13,7 @@ mod naming;
 mod presets;
 mod report;
 mod rules;
+mod run;
 mod schema;
 mod shells;
 mod terminal;
@@ -59,6 +60,13 @@ fn run(command: Command) -> Result<ExitCode> {
             install::uninstall(scope.map(Into::into), dry_run).map(|()| true)
         }
         Command::Doctor { json, client } => doctor::run(json, client.as_deref()),
+        #[cfg(unix)]
+        Command::Run {
+            lead: true,
+            command,
+            ..
+        } => return run::lead(&command),
+        Command::Run { name, command, .. } => return run::run(name, &command),
         Command::Status { json } => report::status(json).map(|()| true),
         Command::Check {
             shell_id,

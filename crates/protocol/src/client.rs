@@ -23,6 +23,8 @@ pub const EACH_CALL: &str = "--each-call";
 /// A file in the client's state folder. SessionStart asks the client to watch it, and about 0.6 s after each
 /// change the client runs a FileChanged hook. Where the settings have such a hook too, a `cd` ends that.
 pub const BELL_FILE: &str = "mark-bell";
+/// The name of the mark whose file that is.
+pub const BELL: &str = "bell";
 /// From here on at the latest, the client runs every hook of the guard, and `doctor` can ask it about settings.
 pub const KNOWS_GUARD_EVENTS: Version = Version(2, 1, 197);
 /// The oldest client that the watcher works with, which is the first with hooks modules.

@@ -19,6 +19,7 @@ mod problem;
 pub mod program;
 mod quote;
 pub mod redact;
+pub mod runs;
 mod screen;
 mod session;
 #[cfg(test)]

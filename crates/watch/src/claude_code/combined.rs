@@ -5,15 +5,13 @@
 //! is due, and the end of the turn starts one in any case.
 
 use anyhow::Result;
+use tripline_protocol::client::BELL;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::host::tool::Tool;
 use tripline_protocol::input::HookEvent;
 
 use super::{AfterWatcher, IsGuarded, sync};
 use crate::store::{Store, WAITER_ROLE};
-
-/// The mark whose file is [`BELL_FILE`](tripline_protocol::client::BELL_FILE).
-const BELL: &str = "bell";
 
 /// Answers one hook input on stdout.
 pub fn run(hook: &Hook, is_guarded: IsGuarded, after_watcher: AfterWatcher) {
