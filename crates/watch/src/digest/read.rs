@@ -10,7 +10,6 @@ use memchr::{memchr2, memrchr, memrchr2};
 use regex::bytes::Regex;
 
 use super::features::reports_fault;
-use super::json;
 use super::lines::{Line, shown_lines};
 use crate::line::clean::clean;
 use crate::line::shape::Shape;
@@ -157,7 +156,7 @@ impl Kept {
             let end = before.len() + memchr2(b'\n', b'\r', after).unwrap_or(after.len());
             let scratch = &mut Vec::new();
             let line = clean(&rest[start..end], scratch);
-            let text = json::text_of(&line).unwrap_or(line.into_owned());
+            let text = crate::line::json::text_of(&line).unwrap_or(line.into_owned());
             let fault = text.lines().find(|line| reports_fault(line));
             is_new |= fault.is_some_and(|line| self.seen_kinds.insert(Shape::of(line).kind()));
             rest = &rest[end..];

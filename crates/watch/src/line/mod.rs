@@ -4,6 +4,7 @@ pub mod bom;
 pub mod byte_summary;
 pub mod clean;
 pub mod frames;
+pub mod json;
 pub mod kind;
 pub mod prefix;
 pub mod shape;

@@ -92,7 +92,12 @@ fn is_bare_frame(line: &str) -> bool {
         .and_then(|rest| after_number(rest, " "))
         .is_some();
     let is_indented = text.len() < line.len();
-    (is_indented && (is_named || is_python_or_rust)) || is_go_place(line) || is_numbered
+    // Rails logs its frames at the margin.
+    let is_ruby = text.contains(".rb:")
+        && text.contains(":in ")
+        && text.ends_with('\'')
+        && !text.contains("': ");
+    (is_indented && (is_named || is_python_or_rust)) || is_go_place(line) || is_numbered || is_ruby
 }
 
 fn is_go_place(line: &str) -> bool {

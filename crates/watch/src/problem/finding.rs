@@ -9,6 +9,7 @@ use tripline_protocol::text::clip;
 use super::insert_within;
 use crate::agent::Agent;
 use crate::clock::Moment;
+use crate::line::json::plain_lines;
 use crate::line::kind::{Kind, kind, place};
 use crate::line::shape::Shape;
 use crate::line::{prefix, trace};
@@ -92,14 +93,16 @@ impl Problem {
     /// The trouble in some lines, usual or not.
     pub fn in_lines<'a>(lines: impl Iterator<Item = (u64, &'a str)>, now: Moment) -> Option<Self> {
         let mut problem = Self::default();
-        for (number, text) in lines.filter(|(_, text)| !text.trim().is_empty()) {
-            let kind = kind(text);
-            if kind.is_trouble() {
-                problem.add_trouble(number, text, kind, now);
-            }
-            if problem.headline_rank > 0 {
-                problem.add_line(number, text);
-            }
+        for (number, line) in lines {
+            plain_lines(line, |text| {
+                let kind = kind(text);
+                if kind.is_trouble() {
+                    problem.add_trouble(number, text, kind, now);
+                }
+                if problem.headline_rank > 0 && !text.trim().is_empty() {
+                    problem.add_line(number, text);
+                }
+            });
         }
         problem.has_bad_word.then_some(problem)
     }
@@ -115,6 +118,16 @@ impl Problem {
             .into_iter()
             .chain([&*other.headline.1])
             .any(|text| self.own.marks.contains(&mark(text)))
+    }
+
+    /// Whether both have one message, whatever a logger has put around it.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let has_headline = |one: &Self, other: &Self| {
+            one.lines
+                .iter()
+                .any(|(_, line)| line.contains(other.headline.1.trim()))
+        };
+        has_headline(self, other) || has_headline(other, self)
     }
 
     pub fn add_line(&mut self, number: u64, text: &str) {
@@ -148,6 +161,7 @@ impl Problem {
         }
         let rank = match kind {
             _ if is_frame => 1,
+            Kind::Trouble if names_exception(text) => 5,
             Kind::Trouble | Kind::Failure
                 if has_message(text) && !trace::starts_traceback(text) =>
             {
@@ -241,6 +255,18 @@ pub fn names(places: &[String], file: &str) -> bool {
             .strip_suffix(file)
             .is_some_and(|before| before.is_empty() || before.ends_with(['/', ':']))
     })
+}
+
+/// As `KeyError: 'tea'` does, which says more than a server's line that a request has failed.
+fn names_exception(line: &str) -> bool {
+    let name = line
+        .split([' ', '('])
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(':');
+    ["Error", "Exception"]
+        .iter()
+        .any(|end| name.ends_with(end) && name != *end)
 }
 
 /// A line such as `Failed Suites 1` only announces errors.

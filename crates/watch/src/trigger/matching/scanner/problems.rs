@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Findings, Scanner, Sink, with_trigger};
 use crate::clock::Moment;
 use crate::durations::MOST_PATIENCE;
+use crate::line::json::plain_lines;
 use crate::line::kind::{Kind, kind};
 use crate::problem::{News, Problems, Telling};
 use crate::redact::Redaction;
@@ -93,12 +94,10 @@ impl Scanner {
                 problems.clear_screen();
             }
             let is_ignored = ignored.is_some_and(|ignored| ignored.contains(&start));
-            problems.read(
-                number,
-                if is_ignored { "" } else { line },
-                matched.binary_search(&start).is_ok(),
-                now,
-            );
+            let is_matched = matched.binary_search(&start).is_ok();
+            plain_lines(if is_ignored { "" } else { line }, |line| {
+                problems.read(number, line, is_matched, now)
+            });
         }
     }
 
