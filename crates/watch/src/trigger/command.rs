@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tripline_protocol::client::answers_with_code_1;
 
 /// The words of one command of a pipeline. Quotes stay on their words.
-type Stage = Vec<String>;
+pub(super) type Stage = Vec<String>;
 
 /// What the shell would expand, and so what we cannot know.
 const EXPANSIONS: [char; 7] = ['$', '`', '*', '?', '~', '{', '('];
@@ -74,7 +74,7 @@ pub fn is_code_1_excused(command: &str) -> bool {
     last.is_some_and(|words| answers_with_code_1(&words))
 }
 
-fn plain_path(word: &str, folder: Option<&Path>) -> Option<PathBuf> {
+pub(super) fn plain_path(word: &str, folder: Option<&Path>) -> Option<PathBuf> {
     if word.contains(EXPANSIONS) || word == "-" {
         return None;
     }
@@ -107,8 +107,23 @@ pub(super) fn redirection(stage: &[String]) -> Option<(&str, Writing)> {
     })
 }
 
+/// What follows a pipeline.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Then {
+    /// `;`, a line end, or nothing.
+    Next,
+    /// `&&` or `||`.
+    Chain,
+    /// `&`.
+    Detach,
+}
+
 /// The command's pipelines, in order.
 pub fn pipelines(command: &str) -> Vec<Vec<Stage>> {
+    Vec::from_iter(sequence(command).into_iter().map(|(stages, _)| stages))
+}
+
+pub(super) fn sequence(command: &str) -> Vec<(Vec<Stage>, Then)> {
     let mut pipelines = Vec::new();
     if command.len() > MAX_COMMAND_BYTES {
         return pipelines;
@@ -116,11 +131,7 @@ pub fn pipelines(command: &str) -> Vec<Vec<Stage>> {
     let mut stages: Vec<Vec<String>> = vec![Vec::new()];
     let mut word = String::new();
     let mut quote = None;
-    let mut chars = command
-        .trim_end_matches([' ', ';', '&', '\n'])
-        .chars()
-        .chain([' '])
-        .peekable();
+    let mut chars = command.chars().chain([' ']).peekable();
     while let Some(c) = chars.next() {
         let redirects = c == '&' && (word.ends_with('>') || chars.peek() == Some(&'>'));
         if c == '\\' && quote != Some('\'') {
@@ -141,13 +152,20 @@ pub fn pipelines(command: &str) -> Vec<Vec<Stage>> {
                     stages.push(Vec::new());
                 }
                 '|' | ';' | '&' | '\n' if !stage.is_empty() => {
-                    pipelines.push(std::mem::replace(&mut stages, vec![Vec::new()]));
+                    let then = match c {
+                        '&' if chars.next_if_eq(&'&').is_none() => Then::Detach,
+                        '&' | '|' => Then::Chain,
+                        _ => Then::Next,
+                    };
+                    pipelines.push((std::mem::replace(&mut stages, vec![Vec::new()]), then));
                 }
                 _ => {}
             }
         }
     }
-    pipelines.push(stages);
+    if stages != [Stage::new()] {
+        pipelines.push((stages, Then::Next));
+    }
     pipelines
 }
 

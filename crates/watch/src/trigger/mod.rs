@@ -5,6 +5,7 @@ pub mod buffering;
 pub(crate) mod command;
 pub mod declare;
 mod definition;
+pub(crate) mod jobs;
 pub(crate) mod limits;
 pub(crate) mod matching;
 pub mod pattern;
