@@ -5,6 +5,9 @@ import { ask, askInSandbox, HAS_TOOL, VERSION } from './executable.ts'
 export type Described = { lesson: string; tool: Omit<ToolInfo, 'mcp'> }
 
 const SHELL_TOOL = /^(Bash|PowerShell)$/
+// An `&` that is no part of `&&`, `2>&1` or `&>`.
+const DETACHES = /[^&>|]&(?![&>])/
+
 // The client's schema has no `triggers`, and it shows `description` as the task's name.
 async function withoutTriggers($: EngineInterface, call: Record<string, unknown>): Promise<Record<string, unknown>> {
   const { triggers, ...rest } = call
@@ -29,10 +32,23 @@ async function noteWhetherToolIsOffered($: EngineInterface): Promise<void> {
   await $.env.set('TRIPLINE_MODULE_HAS_TOOL', isOffered ? '1' : '0')
 }
 
+// A framework's log is followed only if a Read of it would be allowed unasked, under both its paths.
+async function noteReadableLogs($: EngineInterface): Promise<void> {
+  const { logs = [] } = await ask<{ logs: { named: string; real: string }[] }>($, 'name-logs')
+  const mayRead = async (file_path: string): Promise<boolean> =>
+    (await $.tool.check({ tool: 'Read', input: { file_path } }).catch(() => undefined))?.decision === 'allow'
+  const readable: string[] = []
+  for (const { named, real } of logs) {
+    if ((await mayRead(named)) && (await mayRead(real))) readable.push(real)
+  }
+  await $.env.set('TRIPLINE_READABLE_LOGS', JSON.stringify(readable))
+}
+
 export function registerTools(on: On): void {
   // Tells the command hooks that this session has the module. `/clear` changes the session's id, so it is
   // said at each prompt. No `classic.*` hook may do this: managed settings skip them.
   on('prompt.submit', async ($, e, next) => {
+    await noteReadableLogs($)
     await $.env.set('TRIPLINE_MODULE', await $.session.id())
     await $.env.set('TRIPLINE_MODULE_VERSION', VERSION)
     return next(e)
@@ -50,7 +66,8 @@ export function registerTools(on: On): void {
 
   on('tool.call', { tool: SHELL_TOOL }, async ($, e, next) => {
     const call: Record<string, unknown> = e
-    if (String(call.command).includes('>') && call.run_in_background) await checkRedirect($, call)
+    const command = String(call.command)
+    if (command.includes('>') && (call.run_in_background || DETACHES.test(command))) await checkRedirect($, call)
     if (!('triggers' in call) && !/triggers/i.test(String(call.description))) return next(e)
     return next((await withoutTriggers($, call)) as typeof e)
   })

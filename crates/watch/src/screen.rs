@@ -100,7 +100,10 @@ pub fn status_line(session: &Session, now: Moment) -> Option<String> {
             those(&|watch| watch.is_watched() && !watch.is_file()).len(),
             "shell",
         ),
-        counted(those(&Watch::is_file).len(), "file"),
+        counted(
+            those(&|watch| watch.is_watched() && watch.is_file()).len(),
+            "file",
+        ),
     ];
     let counts = Vec::from_iter(counts.into_iter().flatten());
     let dispatcher = session.dispatcher();

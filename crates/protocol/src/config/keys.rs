@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::values::DEFAULT_FOLLOW_FILES;
 use super::values::{DEFAULT_HOLD_SECONDS, DEFAULT_STOP_WAIT, FILE_NAME};
 
 pub(super) const MAX_USER_MARKERS: usize = 256;
 pub(super) const MAX_MARKER_BYTES: usize = 1000;
 pub(super) const MAX_USER_REDACTIONS: usize = 64;
+pub(super) const MAX_FOLLOW_FILES: usize = 16;
 pub(super) const MAX_STOP_WAIT_SECONDS: u32 = 60;
 
 /// The JSON Schema of the whole file. The watcher defines a trigger, and so gives that part.
@@ -46,6 +48,13 @@ fn top() -> Value {
         "follow_all": {
             "type": "boolean", "default": true,
             "description": "Follow background shells that have no trigger and no rule. A project can only switch it off.",
+        },
+        "follow_files": {
+            "type": "array",
+            "items": {"type": "string"},
+            "maxItems": MAX_FOLLOW_FILES,
+            "default": DEFAULT_FOLLOW_FILES,
+            "description": "Frameworks' logs to follow, from the project's folder, if Read is allowed unasked. A project cannot set it.",
         },
         "keep_output": {
             "type": "boolean", "default": true,

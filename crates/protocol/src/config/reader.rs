@@ -9,6 +9,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::keys::MAX_FOLLOW_FILES;
 use super::keys::{MAX_MARKER_BYTES, MAX_STOP_WAIT_SECONDS, MAX_USER_MARKERS, MAX_USER_REDACTIONS};
 use super::values::{Config, DEFAULT_HOLD_SECONDS, GuardConfig, Origin, Placed, Rule};
 use crate::text::{clip, clip_inert};
@@ -33,6 +34,7 @@ enum Key {
     PythonUnbuffered(bool),
     StopWait(f64),
     FollowAll(bool),
+    FollowFiles(Vec<String>),
     KeepOutput(bool),
     RemindUnchecked(bool),
 }
@@ -208,6 +210,14 @@ fn take(
             config.stop_wait = Duration::from_secs_f64(seconds);
         }
         Key::FollowAll(wanted) => switch(&mut config.follow_all, wanted)?,
+        Key::FollowFiles(files) => {
+            ensure!(
+                is_users,
+                "a project cannot name files to be read; {SET_YOUR_OWN}"
+            );
+            config.follow_files.clear();
+            add_first(MAX_FOLLOW_FILES, "files", files, &mut config.follow_files)?;
+        }
         Key::KeepOutput(wanted) => switch(&mut config.keep_output, wanted)?,
         Key::RemindUnchecked(wanted) => config.remind_unchecked = wanted,
     }

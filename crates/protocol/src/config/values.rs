@@ -8,6 +8,12 @@ use serde::{Deserialize, Serialize};
 pub const FILE_NAME: &str = "tripline.toml";
 pub const DEFAULT_HOLD_SECONDS: u64 = 3600;
 pub(super) const DEFAULT_STOP_WAIT: Duration = Duration::ZERO;
+/// Where Next.js, Rails and Laravel write by default.
+pub(super) const DEFAULT_FOLLOW_FILES: [&str; 3] = [
+    ".next/dev/logs/next-development.log",
+    "log/development.log",
+    "storage/logs/laravel.log",
+];
 
 /// Whose words these are. A project may be a stranger's, so it can add to the user's choices and
 /// never undo them.
@@ -31,6 +37,8 @@ pub struct Config {
     pub stop_wait: Duration,
     /// Whether a background shell with no trigger and no rule is followed.
     pub follow_all: bool,
+    /// Frameworks' logs, from the project's folder.
+    pub follow_files: Vec<String>,
     pub keep_output: bool,
     pub remind_unchecked: bool,
     /// Each names a file, a line and, where there is one, a key.
@@ -47,6 +55,7 @@ impl Default for Config {
             python_unbuffered: true,
             stop_wait: DEFAULT_STOP_WAIT,
             follow_all: true,
+            follow_files: DEFAULT_FOLLOW_FILES.map(str::to_owned).into(),
             keep_output: true,
             remind_unchecked: false,
             problems: Vec::new(),

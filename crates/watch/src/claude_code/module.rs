@@ -10,6 +10,7 @@ use tripline_protocol::text::inert;
 
 use super::driver::Driver;
 use super::presence::find_client;
+use super::servers;
 use super::{briefing, launch, sandbox, tool, wording};
 use crate::store::Store;
 use crate::trigger::declare;
@@ -22,6 +23,7 @@ pub fn answer(hook: &Hook) -> Result<()> {
         // The module of a05b15b asks. The environment file has set the variable already.
         "unbuffer-python" => json!({}),
         "put-triggers-aside" => put_triggers_aside(hook)?,
+        "name-logs" => json!({"logs": servers::configured_logs(hook)}),
         "see-redirect" => json!(sandbox::redirect_as_seen(hook)?),
         "compare-redirect" => {
             sandbox::compare_redirect(hook)?;

@@ -2,6 +2,8 @@
 //!
 //! The module says what it can do in variables, which the client passes on to every hook.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::host::mode::Mode;
@@ -17,6 +19,8 @@ const VERSION_VARIABLE: &str = "TRIPLINE_MODULE_VERSION";
 const CAN_STOP_VARIABLE: &str = "TRIPLINE_CAN_STOP";
 /// 0 where the model is not offered WatchOutput.
 const HAS_TOOL_VARIABLE: &str = "TRIPLINE_MODULE_HAS_TOOL";
+/// The real paths of the frameworks' logs that may be read unasked, as a JSON list.
+const LOGS_VARIABLE: &str = "TRIPLINE_READABLE_LOGS";
 
 fn has_any_module(hook: &Hook) -> bool {
     hook.environment.get(SESSION_VARIABLE) == Some(&hook.input.session_id)
@@ -36,6 +40,15 @@ pub fn module_has_tool(hook: &Hook) -> bool {
 
 pub fn can_stop_shells(hook: &Hook) -> bool {
     has_module(hook) && hook.environment.get(CAN_STOP_VARIABLE) == Some("1")
+}
+
+pub fn readable_logs(hook: &Hook) -> Vec<PathBuf> {
+    let list = hook
+        .environment
+        .get(LOGS_VARIABLE)
+        .filter(|_| has_module(hook));
+    list.and_then(|list| serde_json::from_str(list).ok())
+        .unwrap_or_default()
 }
 
 pub fn host(hook: &Hook, is_guarded: bool) -> Host {

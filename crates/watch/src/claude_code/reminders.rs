@@ -11,7 +11,11 @@ use crate::digest::job::exit_code_at_end;
 use crate::session::input::Command;
 use crate::standing::first_error;
 use crate::store::Store;
+use crate::tail::source::resolve;
+use crate::trigger::jobs::starts_again;
+use crate::watch::exit_marker::is_written_to;
 use crate::watch::{Life, Watch};
+use crate::watch::{Server, Start};
 
 const HEADING: &str = "tripline still watches these, and will tell you of what it finds:";
 /// With the heading and the count of the others, the list has at most 1,500 characters.
@@ -86,17 +90,15 @@ pub fn second_copy(hook: &Hook, store: &Store) -> Option<String> {
     let command = session.redacted(&launch::without_middle(&call.command));
     let folder = translate::folder_of(&call.command, input);
     let is_first_copy = |watch: &&Watch| {
-        watch.life() == Life::Running
-            && !watch.is_left_alone()
-            && words(watch.command()) == words(&command)
-            && watch
-                .start
-                .as_ref()
-                .is_some_and(|start| start.folder == folder)
-            && watch
-                .source()
-                .path()
-                .is_some_and(|output| exit_code_at_end(output).is_none())
+        let script = match &watch.server {
+            Some(Server::Run { script }) => script.as_deref(),
+            _ => None,
+        };
+        let is_same_folder = |start: &Start| resolve(&start.folder).ok() == resolve(&folder).ok();
+        !watch.is_left_alone()
+            && starts_again(&command, watch.command(), script)
+            && watch.start.as_ref().is_some_and(is_same_folder)
+            && is_alive(watch)
     };
     let watch = session.watches().iter().find(is_first_copy)?;
     let seconds = store.now().since(watch.start.as_ref()?.at).as_secs();
@@ -108,17 +110,27 @@ pub fn second_copy(hook: &Hook, store: &Store) -> Option<String> {
     let state = watch.state(store.now()).map_or(String::new(), |state| {
         format!(" Its state is {}.", state.word())
     });
+    let place = match (&watch.server, watch.source().path()) {
+        (Some(Server::Run { .. }), _) => "outside this session, under `tripline run`,".to_owned(),
+        (Some(_), Some(file)) => {
+            format!("in the background, with its output in {},", file.display())
+        }
+        _ => "in the background".to_owned(),
+    };
     Some(inert(&format!(
-        "This command is already running in the background as shell {}, started {age} ago.{state}",
+        "This command is already running {place} as shell {}, started {age} ago.{state}",
         watch.id()
     )))
 }
 
-/// Joining stderr to stdout changes nothing, because the client does so anyway.
-fn words(command: &str) -> Vec<&str> {
-    Vec::from_iter(
-        command
-            .split_whitespace()
-            .filter(|word| !["2>&1", "&"].contains(word)),
-    )
+fn is_alive(watch: &Watch) -> bool {
+    match watch.life() {
+        Life::Running if watch.is_file() => true,
+        Life::Running => watch
+            .source()
+            .path()
+            .is_some_and(|output| exit_code_at_end(output).is_none()),
+        Life::Detached => is_written_to(watch),
+        _ => false,
+    }
 }

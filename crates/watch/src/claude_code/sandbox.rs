@@ -14,6 +14,7 @@ use tripline_protocol::platform::identity_at;
 
 use super::presence::find_client;
 use crate::trigger::command;
+use crate::trigger::jobs::detached_jobs;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -22,12 +23,17 @@ struct FromSandbox {
     seen: String,
 }
 
-/// What this process finds where the call sends its output: the file, or else the nearest folder above it.
-/// `None` if there is no redirection, or the file cannot be read.
+/// What this process finds in each place that the call sends output to: the file, or else the nearest folder above it.
+/// `None` if there is no redirection, or a file cannot be read.
 pub fn redirect_as_seen(hook: &Hook) -> Result<Option<String>> {
     let call: ShellCall = hook.input.tool_input()?;
-    let output = command::job_file(&call.command, Path::new(&*hook.input.cwd));
-    Ok(output.and_then(|file| fingerprint(&file.path)))
+    let here = Path::new(&*hook.input.cwd);
+    let of_jobs = detached_jobs(&call.command, here)
+        .into_iter()
+        .map(|job| job.file);
+    let files = of_jobs.chain(command::job_file(&call.command, here));
+    let seen: Option<String> = files.map(|file| fingerprint(&file.path)).collect();
+    Ok(seen.filter(|seen| !seen.is_empty()))
 }
 
 fn fingerprint(path: &Path) -> Option<String> {
@@ -44,7 +50,7 @@ fn fingerprint(path: &Path) -> Option<String> {
 pub fn compare_redirect(hook: &Hook) -> Result<()> {
     let FromSandbox { seen } = hook.input.tool_response()?;
     let inside: Option<String> = serde_json::from_str(&seen).unwrap_or(None);
-    if inside != redirect_as_seen(hook)?
+    if (inside.is_none() || inside != redirect_as_seen(hook)?)
         && let Some(client) = find_client(hook)?
     {
         client.mark(&hidden_mark(hook))?;

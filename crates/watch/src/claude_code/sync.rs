@@ -10,8 +10,10 @@ use tripline_protocol::state::file_name;
 use tripline_protocol::text::{EVENTS_HEADING, inert};
 
 use super::driver::Driver;
+use super::jobs::{self, Job};
 use super::keeping::{self, Findings};
 use super::launch::{self, Launch};
+use super::servers::Servers;
 use super::wording::Outlook;
 use super::{
     AfterWatcher, IsGuarded, briefing, handed_on, outdated, presence, question, reminders,
@@ -58,13 +60,15 @@ pub fn own_answer(hook: &Hook, is_guarded: IsGuarded) -> (Reply, Option<Store>) 
     for report in calls.iter().filter_map(|call| call.report.as_ref()) {
         reply.tell_model(&report.text);
     }
+    let jobs = jobs::started(hook);
     let mut staged = None;
     let needs_state = !calls.is_empty()
         || launch.is_some()
+        || !jobs.is_empty()
         || translate::concerns_session(&hook.input)
         || translate::stands_in_for_batch(hook);
     if reply.refusal.is_none() && needs_state {
-        match hook.attempt(|hook| with_state(hook, launch.as_ref(), &calls, is_guarded)) {
+        match hook.attempt(|hook| with_state(hook, launch.as_ref(), &calls, jobs, is_guarded)) {
             Some((said, store)) => {
                 reply.merge(said);
                 staged = Some(store);
@@ -103,6 +107,7 @@ fn without_state(hook: &Hook, is_guarded: IsGuarded) -> Result<Reply> {
                 return Ok(Reply::refuse(wording::denial(&format!("{cause:#}"))));
             }
             hook.attempt(|hook| keeping::announce(hook, &call));
+            hook.attempt(|hook| jobs::note(&call, hook));
             launch::note_redirect(&call, hook)?;
         }
         HookEvent::PostToolBatch
@@ -129,10 +134,22 @@ fn with_state(
     hook: &Hook,
     launch: Option<&Launch>,
     calls: &[Findings],
+    jobs: Vec<Job>,
     is_guarded: IsGuarded,
 ) -> Result<(Reply, Store)> {
     let mut driver = Driver::new(Store::new(hook.client_dir()?), &hook.environment);
     note_calls(hook, calls, &mut driver.store)?;
+    if !jobs.is_empty() {
+        driver.store.begin_or_create()?;
+        if let Some(launch) = launch {
+            launch.register(
+                &mut driver.store,
+                hook,
+                presence::host(hook, is_guarded(hook)),
+            );
+        }
+        jobs::follow(jobs, hook, is_guarded, &mut driver.store)?;
+    }
     let mut reply = match (launch, tool_call::armed_watch(&hook.input)) {
         (Some(launch), _) => arm(
             hook,
@@ -334,13 +351,15 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
     let input = &hook.input;
     handed_on::take_over(hook, &mut driver.store)?;
     let plans_edit = input.event == HookEvent::PreToolUse && input.tool() == Tool::Edit;
-    if plans_edit || translate::plans_agent_call(input) {
+    let servers = Servers::find(hook);
+    if plans_edit || translate::plans_agent_call(input) || !servers.is_empty() {
         // Noted even with no shell yet: a later call may start one.
         driver.store.begin_or_create()?;
     } else if !driver.store.is_locked() && !driver.store.begin()? {
         return Ok(Reply::default());
     }
     driver.store.learn(translate::conversation(input));
+    servers.follow(hook, is_guarded, &mut driver.store);
     if tool_call::is_waiting_question(input) {
         return Ok(Reply::for_model(Some(question::answer_after_runs(
             hook, driver,
@@ -351,6 +370,9 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
     }
     if input.event == HookEvent::UserPromptSubmit {
         driver.store.learn(Fact::Config(hook.config()));
+        driver
+            .store
+            .learn(Fact::LogsAre(&presence::readable_logs(hook)));
     }
     if let Some(watch) = stopped_by_trigger(input, driver.store.session()) {
         // The module makes this call, so it is no sign of a turn, and no model reads its result.

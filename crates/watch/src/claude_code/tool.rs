@@ -127,7 +127,7 @@ fn arm_shell(
     if let Some(watch) = store.session().watches().get(&id) {
         ensure!(
             !watch.is_file() || !stops_shell(&triggers),
-            "NOTIFY_AGENT_AND_STOP needs a shell to stop"
+            arm::NO_SHELL_TO_STOP
         );
         lines.extend(
             launch::buffering_warning(watch.command(), watch.follows_redirect())

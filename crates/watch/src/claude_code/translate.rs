@@ -132,11 +132,7 @@ fn call_kind(input: &HookInput) -> CallKind {
     let command = |call: ShellCall| CallKind::Command {
         folder: folder_of(&call.command, input),
         writes: !call.asks_for_background() && edits_files(&call.command),
-        ports: if call.asks_for_background() {
-            Vec::new()
-        } else {
-            ports::named_by(&call.command)
-        },
+        ports: ports_asked_by(&call),
     };
     let kind = match input.tool() {
         Tool::Edit => input.edited_file().map(CallKind::Edit),
@@ -144,6 +140,15 @@ fn call_kind(input: &HookInput) -> CallKind {
         _ => Ok(CallKind::Other),
     };
     kind.unwrap_or(CallKind::Other)
+}
+
+/// The local ports that a foreground call names.
+pub fn ports_asked_by(call: &ShellCall) -> Vec<u16> {
+    if call.asks_for_background() {
+        Vec::new()
+    } else {
+        ports::named_by(&call.command)
+    }
 }
 
 /// Where a command does its work: the agent's folder, or the one that a `cd` at its start names.

@@ -15,6 +15,7 @@ use tripline_protocol::platform::process_start;
 use super::driver::Driver;
 use super::launch::Launch;
 use super::resident::Resident;
+use super::servers::Servers;
 use super::{IsGuarded, handed_on, presence};
 use crate::durations::OUTPUT_PAUSE;
 use crate::event::{Event, render};
@@ -35,6 +36,12 @@ pub fn run(hook: &Hook, is_guarded: IsGuarded) -> Result<bool> {
     let mut resident = Resident::new(hook, WAITER_ROLE);
     if let Err(error) = handed_on::await_and_take_over(hook, &mut store) {
         resident.report(&error);
+    }
+    let servers = Servers::find(hook);
+    if !servers.is_empty() && store.begin_or_create().is_ok() {
+        servers.follow(hook, is_guarded, &mut store);
+        // What cannot be saved stays in memory, and the first round reports the cause.
+        let _ = store.save();
     }
     let mut waiter = Waiter {
         hook,

@@ -26,6 +26,7 @@ use crate::watch::{Watch, WatchId};
 const REREAD_BYTES: u64 = 4 << 20;
 pub(crate) const CANNOT_STOP: &str =
     "NOTIFY_AGENT_AND_STOP needs tripline's hooks module, and permission rules that allow TaskStop";
+pub(crate) const NO_SHELL_TO_STOP: &str = "NOTIFY_AGENT_AND_STOP needs a shell to stop, and a file has none, nor has a server outside the agent's shells";
 /// The hooks read a file outside the sandbox. That a command can open its path proves nothing, because the
 /// sandbox covers a denied folder with an empty one, in which the command can make a file of any name.
 const NO_FILE_FROM_SANDBOX: &str = "a command in the Bash sandbox cannot put triggers on a file, which would be read \
@@ -63,6 +64,7 @@ pub fn add(environment: &Environment, id: &str, triggers: Vec<Trigger>) -> Resul
         !(is_file && environment.is_sandboxed()),
         NO_FILE_FROM_SANDBOX
     );
+    ensure!(!(is_file && stops_shell(&triggers)), NO_SHELL_TO_STOP);
     ensure!(
         !stops_shell(&triggers) || store.session().dispatcher().host().can_stop_shells,
         CANNOT_STOP
@@ -123,10 +125,7 @@ pub(crate) fn on_file(
     tree: PathBuf,
     triggers: Vec<Trigger>,
 ) -> Result<WatchId> {
-    ensure!(
-        !stops_shell(&triggers),
-        "NOTIFY_AGENT_AND_STOP needs a shell to stop, and a file has none"
-    );
+    ensure!(!stops_shell(&triggers), NO_SHELL_TO_STOP);
     let cannot_watch = || format!("cannot watch {}", path.display());
     let path = resolve(path).with_context(cannot_watch)?;
     let given = std::path::absolute(given).with_context(cannot_watch)?;

@@ -101,6 +101,18 @@ impl Problems {
         self.lines_to_pass = self.lines_read;
     }
 
+    /// What the shell has started lives on, so its exit code tells nothing of this output.
+    pub fn outlive_shell(&mut self) {
+        if self.after == After::ExitMarker {
+            self.after = After::Line;
+        }
+    }
+
+    /// The output is a server's log, which was started long ago.
+    pub fn note_log(&mut self) {
+        self.tools[0].note_log();
+    }
+
     pub fn clear_screen(&mut self) {
         if self.lines_to_pass == 0 {
             self.after = After::ClearedScreen;

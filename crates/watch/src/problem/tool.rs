@@ -130,6 +130,10 @@ impl Tool {
         sibling
     }
 
+    pub fn note_log(&mut self) {
+        (self.role, self.round.era) = (Role::Server, Era::Unattended);
+    }
+
     pub fn read(&mut self, line: &Line) {
         let now = line.at;
         let is_indented = line.text.starts_with(char::is_whitespace);

@@ -68,8 +68,8 @@ impl Session {
             } => {
                 let watch = find(watches, id)?;
                 let removed = watch.remove_triggers(conditions, &mut listener(dispatcher, now))?;
-                // A file is watched only for as long as it has triggers.
-                if watch.is_file() && watch.triggers().is_empty() {
+                // A file that is not followed is watched only for as long as it has triggers.
+                if watch.is_file() && watch.is_left_alone() {
                     watch.end(Ending::Stopped);
                 }
                 effects.triggers = removed.len();

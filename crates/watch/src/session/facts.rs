@@ -3,6 +3,7 @@
 use super::Session;
 use super::checks::Checks;
 use super::input::Fact;
+use crate::agent::Agent;
 use crate::clock::Moment;
 use crate::event::Event;
 use crate::outbox::Timing;
@@ -47,17 +48,30 @@ impl Session {
             }
             Fact::Boundaries(boundaries) => self.dispatcher.boundaries = boundaries,
             Fact::HostIs(host) => self.dispatcher.note_host(host),
-            Fact::ShellStarted { mut watch, agent } => {
-                if self.edits.has_edited(agent, &watch)
-                    && let Some(problems) = watch.problems_mut()
-                {
-                    problems.blame_launch_on(agent);
-                }
+            Fact::ShellStarted { watch, agent } => {
                 let id = watch.id().clone();
-                if !self.watches.register(*watch) {
+                if !self.register_launch(*watch, agent) {
                     return false;
                 }
                 self.dispatcher.note_newest_shell(agent, &id);
+            }
+            Fact::ServerFound { watch, call: None } => return self.watches.register(*watch),
+            Fact::ServerFound {
+                watch,
+                call: Some((agent, ports)),
+            } => {
+                self.dispatcher.give_watch(watch.id(), agent);
+                self.register_launch(*watch, agent);
+                self.note_request(agent, ports);
+            }
+            Fact::LogsAre(readable) => {
+                let is_readable = |watch: &Watch| {
+                    readable
+                        .iter()
+                        .any(|path| watch.source().path() == Some(path))
+                };
+                self.watches
+                    .retain(|watch| !watch.is_log() || is_readable(watch));
             }
             // A watch that is gone has ended already, and this is still the first word of it.
             Fact::TriggersAnnounced(id) => {
@@ -118,6 +132,16 @@ impl Session {
             Fact::Loaded => self.clock.keep_after(self.dispatcher.last_sign()),
         }
         true
+    }
+
+    /// False if it is known already.
+    fn register_launch(&mut self, mut watch: Watch, agent: &Agent) -> bool {
+        if self.edits.has_edited(agent, &watch)
+            && let Some(problems) = watch.problems_mut()
+        {
+            problems.blame_launch_on(agent);
+        }
+        self.watches.register(watch)
     }
 
     fn say_lives_on(&mut self, id: &WatchId, pid: Option<u32>, now: Moment) {

@@ -55,6 +55,14 @@ pub enum Fact<'a> {
         watch: Box<Watch>,
         agent: &'a Agent,
     },
+    /// Something is to be followed that is no background shell.
+    ServerFound {
+        watch: Box<Watch>,
+        /// The agent whose call has started it, and the local ports which that call names.
+        call: Option<(&'a Agent, &'a [u16])>,
+    },
+    /// The user's rules allow only these frameworks' logs to be read.
+    LogsAre(&'a [PathBuf]),
     /// The model is being told which triggers the shell has. Only the first time [counts](Effects::is_done).
     TriggersAnnounced(&'a WatchId),
     /// An older client names a shell's output file only after the call.

@@ -15,11 +15,19 @@ impl Session {
         let answered_edit = problems
             .filter_map(|problems| problems.own_answered_edit())
             .max();
+        let mut all = Vec::new();
         for watch in self.watches.iter_mut() {
             if let Some(problems) = watch.problems_mut() {
                 problems.answered_edit = answered_edit.unwrap_or_default();
             }
-            for mut told in watch.take_news(now) {
+            all.push(watch.take_news(now));
+        }
+        for (watch, news) in self.watches.iter().zip(all) {
+            for mut told in news {
+                if matches!(&told.news, News::Problem(problem) if self.watches.is_echo(watch, problem))
+                {
+                    continue;
+                }
                 let owner = self.dispatcher.owner(watch.id());
                 if told.is_awaited
                     && let Some(doubt) = self.edits.other_tree(owner, watch)

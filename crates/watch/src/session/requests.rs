@@ -3,6 +3,7 @@
 //! The server's own output is the memory: its start shows the port.
 
 use std::path::Path;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use tripline_protocol::file::{open_regular, read_range};
@@ -43,13 +44,13 @@ impl Request {
     }
 
     fn is_served_by(&self, watch: &Watch) -> bool {
-        let announces = |path| {
-            let start = text_between(path, 0, SEARCHED_BYTES);
+        let announces = |(path, start): &(PathBuf, u64)| {
+            let text = text_between(path, *start, SEARCHED_BYTES);
             self.ports
                 .iter()
-                .any(|&port| ports::is_announced(port, &start))
+                .any(|&port| ports::is_announced(port, &text))
         };
-        watch.output_paths().any(announces)
+        watch.is_log() || watch.starts_of_output().iter().any(announces)
     }
 }
 
@@ -77,7 +78,7 @@ impl Session {
                     agent: agent.clone(),
                     watch: watch.id().clone(),
                     ports: ports.to_vec(),
-                    offset: watch.scanned().end,
+                    offset: watch.printed(),
                     lines: watch.lines_read(),
                 }),
             }
@@ -103,8 +104,16 @@ impl Session {
             .iter()
             .filter(|request| request.agent == *agent);
         let servers = requests.filter_map(|request| watches.get(&request.watch));
+        // A framework writes its log in batches.
         let quiet_at = servers
-            .map(|watch| watch.grew_at().max(since) + OUTPUT_PAUSE)
+            .map(|watch| {
+                watch.grew_at().max(since)
+                    + if watch.is_log() {
+                        MID_LINE_PAUSE
+                    } else {
+                        OUTPUT_PAUSE
+                    }
+            })
             .max()?;
         Some(quiet_at.min(since + MID_LINE_PAUSE)).filter(|&until| now < until)
     }
@@ -128,8 +137,8 @@ impl Session {
                 continue;
             };
             let logged = text_between(path, request.offset, SEARCHED_BYTES);
-            let Some(logged) = Problem::in_lines((request.lines + 1..).zip(logged.lines()), now)
-            else {
+            let logged = Problem::in_lines((request.lines + 1..).zip(logged.lines()), now);
+            let Some(logged) = logged.filter(|logged| !self.watches.is_echo(watch, logged)) else {
                 continue;
             };
             let is_had = |id| {
@@ -179,7 +188,10 @@ fn error_trigger() -> Trigger {
 
 /// Output that cannot be read is reported by its watch.
 fn text_between(path: &Path, start: u64, length: u64) -> String {
-    let bytes = open_regular(path).and_then(|file| read_range(&file, start, length));
+    let bytes = open_regular(path).and_then(|file| {
+        let was_rotated = file.metadata()?.len() < start;
+        read_range(&file, if was_rotated { 0 } else { start }, length)
+    });
     clean(&bytes.unwrap_or_default(), &mut Vec::new()).into_owned()
 }
 

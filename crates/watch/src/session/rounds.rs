@@ -128,7 +128,9 @@ impl Session {
     pub fn ending(&self, watch: &Watch, event: &HostEvent) -> Option<Ending> {
         let id = watch.id();
         match event {
-            _ if watch.is_file() || watch.life() == Life::Detached => None,
+            _ if watch.is_file() || matches!(watch.life(), Life::Detached | Life::WriterGone) => {
+                None
+            }
             HostEvent::TaskStopped { task, .. } if *task == id.0 => Some(Ending::Stopped),
             HostEvent::StoppedByTrigger { watch } if watch == id => Some(Ending::Stopped),
             HostEvent::Prompt {
@@ -190,7 +192,8 @@ impl Session {
             supply: match watch.life() {
                 Life::Running if !watch.is_file() => Supply::Shell,
                 Life::Running if watch.is_watched() => Supply::File,
-                Life::Detached if watch.is_watched() => Supply::DetachedJob,
+                Life::Detached | Life::WriterGone if watch.is_watched() => Supply::DetachedJob,
+                _ if watch.is_followed() => Supply::Followed,
                 _ => Supply::Nothing,
             },
             is_unanswered: watch.triggers().iter().all(|armed| armed.matches == 0)

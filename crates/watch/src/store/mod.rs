@@ -166,6 +166,9 @@ impl Store {
 
     /// As [`Store::begin`], with an empty state if there is none.
     pub fn begin_or_create(&mut self) -> Result<()> {
+        if self.is_locked() {
+            return Ok(());
+        }
         self.is_held_by_another = false;
         if let Some(dir) = &self.dir {
             dir.create()?;

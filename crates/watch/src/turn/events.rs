@@ -200,6 +200,8 @@ pub enum Supply {
     DetachedJob,
     /// Whatever writes to a watched file.
     File,
+    /// A job or a file that is only followed. No client with no screen is kept for it.
+    Followed,
     Nothing,
 }
 

@@ -7,6 +7,7 @@ use tripline_protocol::host::mode::Mode;
 use tripline_protocol::host::turn_signs::{Activity, Queue};
 
 use super::Dispatcher;
+use super::events::WatchView;
 use super::events::{Agent, Decision, Round, Supply, WaiterStart, WaiterState};
 use super::phase::Phase;
 use crate::clock::Moment;
@@ -81,8 +82,11 @@ impl Dispatcher {
         if watches.iter().all(|watch| watch.supply == Supply::Nothing) {
             return Decision::Pass;
         }
+        let has_triggers =
+            |watch: &WatchView| matches!(watch.supply, Supply::File | Supply::DetachedJob);
         let is_of_use = match self.host.mode {
             Mode::Interactive => return Decision::LookAgain { at: None },
+            _ if !watches.iter().any(has_triggers) => false,
             Mode::Stream => !self.is_idle() || !self.host.has_module,
             Mode::Print => !self.is_idle(),
         };

@@ -8,10 +8,11 @@ use std::thread::sleep;
 use std::time::Instant;
 
 use tripline_protocol::platform::has_writer;
+use tripline_protocol::platform::{first_writer, process_start};
 
 use super::report::WatchId;
 use super::set::Watches;
-use super::single::{Ending, Life, Watch};
+use super::single::{Life, Watch};
 use crate::clock::Moment;
 use crate::digest::job::ends_in_marker;
 use crate::durations::{LAST_LINES_WITHIN, LEAST_INTERVAL, RECHECK, SHUTDOWN_WITHIN, STILL_FOR};
@@ -40,7 +41,7 @@ impl Finding {
         match *self {
             Self::SeemsEnded(_, size) => watch.seems_ended(size),
             Self::OutlivesShell(_) | Self::OutlivesStop(..) => watch.detach(),
-            Self::JobEnded(_) => watch.end(Ending::Exited),
+            Self::JobEnded(_) => watch.lose_writer(),
         }
     }
 }
@@ -56,6 +57,8 @@ pub struct ExitMarkers {
     sightings: BTreeMap<WatchId, Sighting>,
     findings: Vec<Finding>,
     detached_tested_at: Moment,
+    /// A process that writes to each detached job's file, with its start. While it lives, no search is needed.
+    writers: BTreeMap<WatchId, (u32, Option<u64>)>,
 }
 
 impl ExitMarkers {
@@ -98,11 +101,23 @@ impl ExitMarkers {
             return;
         }
         self.detached_tested_at = now;
-        for watch in watches
-            .iter()
-            .filter(|watch| watch.life() == Life::Detached)
-        {
-            if !is_written_to(watch) {
+        self.writers.retain(|id, (pid, start)| {
+            watches.get(id).is_some() && start.is_some() && process_start(*pid) == *start
+        });
+        for watch in watches.iter() {
+            // A job that has only just been started may not have opened its file.
+            let is_new = watch.server.is_some()
+                && watch
+                    .start
+                    .as_ref()
+                    .is_some_and(|start| now < start.at + STILL_FOR);
+            if watch.life() != Life::Detached || is_new || self.writers.contains_key(watch.id()) {
+                continue;
+            }
+            if let Some(pid) = first_writer(&Vec::from_iter(watch.output_paths())) {
+                self.writers
+                    .insert(watch.id().clone(), (pid, process_start(pid)));
+            } else if !is_written_to(watch) {
                 self.findings.push(Finding::JobEnded(watch.id().clone()));
             }
         }
@@ -141,7 +156,7 @@ pub fn await_last_lines(mut watches: Vec<Watch>, is_stop: bool) -> Vec<Watch> {
 }
 
 /// Whether some process is known to have one of the watch's files open for writing. Call it unlocked.
-fn is_written_to(watch: &Watch) -> bool {
+pub fn is_written_to(watch: &Watch) -> bool {
     watch
         .output_paths()
         .any(|path| has_writer(path) == Some(true))

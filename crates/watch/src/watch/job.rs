@@ -60,7 +60,7 @@ impl Watch {
             None => EndedCall::unrecorded(&self.command, CallEnd::Code(code), folder),
         };
         // What a shell has left running on purpose has no outcome yet.
-        let has_outcome = code != 0 || self.life != Life::Detached;
+        let has_outcome = code != 0 || !matches!(self.life, Life::Detached | Life::WriterGone);
         let has_passed =
             !call.commands.is_empty() && call.commands.iter().all(|it| it.ending == Ending::Passed);
         let mut told = String::new();

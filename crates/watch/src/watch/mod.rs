@@ -7,6 +7,7 @@ mod following;
 mod job;
 mod reading;
 mod report;
+mod server;
 pub mod set;
 mod single;
 pub mod tree;
@@ -14,5 +15,5 @@ mod view;
 
 pub use self::reading::Reader;
 pub use self::report::{Label, Listener, Report, WatchId};
-pub use self::single::{Ending, Life, Start, Watch};
+pub use self::single::{Ending, Life, Server, Start, Watch};
 pub use crate::tail::streams::Redirect;

@@ -12,6 +12,7 @@ use super::single::{Backlog, Ending, Life, Watch};
 use crate::clock::Moment;
 use crate::durations::{BACKLOG_TOLD_AFTER, UNREADABLE_FOR};
 use crate::event::{Event, LAST_LINES, Timeout};
+use crate::problem::Problems;
 use crate::tail::file::{self, Look, Stamp};
 use crate::tail::source::{Source, resolve};
 use crate::tail::streams::{Streams, open_output};
@@ -46,6 +47,7 @@ impl Watch {
         {
             return;
         }
+        self.check_run();
         if let Err(error) = self.read(reader, look, self.is_read(), listener) {
             let since = *self.unreadable_since.get_or_insert(now);
             if !self.is_running() || now >= since + UNREADABLE_FOR {
@@ -78,12 +80,20 @@ impl Watch {
                 .scanner
                 .log_news(now, &mut sink(&self.label, &mut self.last_event, listener));
         }
+        if self.life != Life::Running && self.is_running() {
+            self.problems_mut()
+                .into_iter()
+                .for_each(Problems::outlive_shell);
+        }
+        if self.life == Life::WriterGone && !self.has_problem_to_tell(now) {
+            self.life = Life::Ending(Ending::Exited);
+        }
         self.expire(now, listener);
         match self.life {
             Life::Ending(_) => self.finish(None, listener),
-            Life::Detached if !self.is_watched() => self.finish(None, listener),
+            Life::Detached if !self.is_read() => self.finish(None, listener),
             Life::SeemsEnded { .. } => listener(&self.label, Report::OutputEnded),
-            Life::Running | Life::Detached | Life::Finished => {}
+            Life::Running | Life::Detached | Life::WriterGone | Life::Finished => {}
         }
     }
 
@@ -134,7 +144,7 @@ impl Watch {
                 && armed.deadline.is_some_and(|deadline| look.now >= deadline)
         });
         let mut look = Look {
-            settle: look.settle || within_ends,
+            settle: look.settle || within_ends || self.life == Life::WriterGone,
             ..look
         };
         let path = self.source.path().context("the client has not named it")?;
@@ -179,11 +189,11 @@ impl Watch {
                 armed.deadline = Some(look.now + silence.duration());
             }
         }
-        for notice in self
+        let notices = self
             .streams
             .as_mut()
-            .map_or(Vec::new(), |all| all.take_notices())
-        {
+            .map_or(Vec::new(), |all| all.take_notices());
+        for notice in notices.into_iter().filter(|_| self.is_watched()) {
             self.tell(notice, listener);
         }
         Ok(())

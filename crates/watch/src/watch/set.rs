@@ -1,5 +1,6 @@
 //! All the watches of one client, which share the time for reading.
 
+use std::path::Path;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use super::report::{Listener, WatchId};
 use super::single::{Ending, Life, Watch};
 use crate::clock::{Moment, earliest};
 use crate::durations::SLICE;
+use crate::problem::{Problem, Problems};
 use crate::tail::file::Look;
 
 const MAX_FINISHED: usize = 100;
@@ -40,13 +42,40 @@ impl Watches {
         self.iter_mut().find(|watch| watch.id() == id)
     }
 
+    /// Whether this watch is there, or has been.
+    pub fn knows(&self, id: &WatchId) -> bool {
+        self.get(id).is_some() || self.finished.contains(id)
+    }
+
+    /// The watch that reads this file, and expects more in it.
+    pub fn writing_to(&self, file: &Path) -> Option<&Watch> {
+        self.iter().find(|watch| {
+            matches!(watch.life(), Life::Running | Life::Detached)
+                && watch.output_paths().any(|path| path == file)
+        })
+    }
+
+    /// Whether a framework's log only repeats this problem from its server's own output, which is followed too.
+    pub fn is_echo(&self, watch: &Watch, problem: &Problem) -> bool {
+        let others = self.iter().filter(|other| !other.is_log());
+        let mut problems = others
+            .filter_map(Watch::problems)
+            .flat_map(Problems::newest);
+        watch.is_log() && !watch.is_watched() && problems.any(|other| other.repeats(problem))
+    }
+
+    /// The others go at once, unread and without a word.
+    pub fn retain(&mut self, stays: impl FnMut(&Watch) -> bool) {
+        self.watches.retain(stays);
+    }
+
     pub fn was_skipped(&self, id: &WatchId) -> bool {
         self.skipped.contains(id)
     }
 
     /// Adds a watch. False if it is known already, because the other PostToolUse hook was first.
     pub fn register(&mut self, watch: Watch) -> bool {
-        let is_new = self.get(watch.id()).is_none() && !self.finished.contains(watch.id());
+        let is_new = !self.knows(watch.id());
         if is_new {
             self.watches.push(watch);
         }

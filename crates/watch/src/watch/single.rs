@@ -3,7 +3,7 @@
 //! ```text
 //! Running ⇄ SeemsEnded
 //!    ├──────────┴──▶ Ending ──▶ Finished
-//!    └─▶ Detached ───▶
+//!    └─▶ Detached ──▶ WriterGone ──▶ Ending
 //! ```
 //!
 //! Every watch ends in `finish`, which reports whatever was still open.
@@ -38,6 +38,8 @@ pub enum Life {
     },
     /// The shell is gone, and a process that it started still has the output open.
     Detached,
+    /// Nothing writes to it any more, and a problem in its last lines may be yet to tell.
+    WriterGone,
     /// The client has said that the shell is gone.
     Ending(Ending),
     Finished,
@@ -61,6 +63,17 @@ pub(super) enum Backlog {
     Told,
 }
 
+/// What is followed like a background shell, and is none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Server {
+    /// A command under `tripline run`, with the `package.json` script that it is part of.
+    Run { script: Option<String> },
+    /// A command that an agent has started with `&`. It lasts while some process has its file open.
+    Job,
+    /// A framework's own log. It names no port, and may repeat what its server prints.
+    Log,
+}
+
 /// Where and when a shell was started.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Start {
@@ -72,6 +85,9 @@ pub struct Start {
 pub struct Watch {
     pub(super) label: Label,
     pub(super) source: Source,
+    /// `None` for a shell, and for a file that is watched only by its triggers.
+    #[serde(default)]
+    pub server: Option<Server>,
     pub(super) command: String,
     /// Its command and its name hold no secret.
     #[serde(default)]
@@ -125,11 +141,16 @@ impl Watch {
         triggers: Vec<Trigger>,
         now: Moment,
     ) -> Self {
-        let mut tail = Tail::new(now);
+        let mut watch = Self::resume(id, source, command, Tail::new(now));
+        watch.arm(triggers, now);
+        watch
+    }
+
+    /// Gives a new watch its first triggers.
+    pub fn arm(&mut self, triggers: Vec<Trigger>, now: Moment) {
         for trigger in triggers {
-            tail.scanner.arm(trigger, now);
+            self.tail.scanner.arm(trigger, now);
         }
-        Self::resume(id, source, command, tail)
     }
 
     /// A watch that goes on from where this tail stands.
@@ -142,6 +163,7 @@ impl Watch {
                 file: None,
             },
             source,
+            server: None,
             command,
             is_redacted: false,
             life: Life::Running,
@@ -326,6 +348,12 @@ impl Watch {
     pub fn detach(&mut self) {
         if self.life == Life::Running {
             self.life = Life::Detached;
+        }
+    }
+
+    pub fn lose_writer(&mut self) {
+        if self.life == Life::Detached {
+            self.life = Life::WriterGone;
         }
     }
 

@@ -36,7 +36,7 @@ impl Watch {
 
     /// Whether more output can come.
     pub fn is_running(&self) -> bool {
-        matches!(self.life, Life::Running | Life::Detached)
+        matches!(self.life, Life::Running | Life::Detached | Life::WriterGone)
     }
 
     pub fn follows_redirect(&self) -> bool {
@@ -78,7 +78,7 @@ impl Watch {
     /// Whether a trigger has matched that stops the shell.
     pub fn must_be_stopped(&self) -> bool {
         let stops = |armed: &Armed| armed.trigger.action == Action::Stop && armed.matches > 0;
-        self.life == Life::Running && self.triggers().iter().any(stops)
+        self.life == Life::Running && !self.is_file() && self.triggers().iter().any(stops)
     }
 
     pub fn is_failing(&self, now: Moment) -> bool {
@@ -111,6 +111,15 @@ impl Watch {
     /// The complete lines of its output that have been read, as bytes of [`Watch::reading_path`].
     pub fn scanned(&self) -> std::ops::Range<u64> {
         self.tail.began_at..self.tail.offset
+    }
+
+    /// The bytes of that file which were there at the last look, apart from an unfinished line.
+    pub fn printed(&self) -> u64 {
+        if self.tail.is_behind() {
+            self.tail.stamp.length
+        } else {
+            self.tail.offset
+        }
     }
 
     pub fn lines_read(&self) -> u64 {
