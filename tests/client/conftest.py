@@ -7,6 +7,7 @@ from support import MODES
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "soak: runs for many minutes; tests/client/run -m soak")
+    config.addinivalue_line("markers", "frameworks: needs Next.js, Rails or Laravel; tests/client/frameworks")
     if config.getoption("managed"):
         os.environ["RIG_MANAGED"] = "1"
     if not os.environ.get("RIG_ISOLATED"):

@@ -23,6 +23,8 @@ mod project;
 mod recipes;
 mod rules;
 mod secrets;
+#[cfg(unix)]
+mod servers;
 mod setup;
 mod sources;
 mod state_folder;
