@@ -364,3 +364,23 @@ fn a_log_that_is_made_during_the_session_is_read_from_its_start() {
     });
     assert_eq!(matched(&events), ["TypeError: total is not a function"]);
 }
+
+#[test]
+fn a_crash_in_the_midst_of_a_turn_waits_for_its_next_request() {
+    let world = world();
+    prompt(&world);
+    edit(&world);
+    prompt(&world);
+    let command = format!("printf '{TRACE}' > job.log &");
+    call(&world, &command, || {
+        drop(world.start("/bin/sh", &["-c", &command], "").finish())
+    });
+    // A transcript that shows no end of the turn keeps the waiter from waking.
+    world.write("transcript", "{\"type\":\"user\"}\n");
+    let _waiter = world.waiter();
+    until("the job has ended", || shells(&world).is_empty());
+    let events = world
+        .hook("PostToolBatch", json!({"tool_calls": []}))
+        .events();
+    assert_eq!(matched(&events), ["TypeError: total is not a function"]);
+}

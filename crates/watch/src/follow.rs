@@ -224,7 +224,7 @@ pub fn watch(
                 Report::Silence(_, event) => emitter.send(event),
                 Report::Deadline(event) => timeouts.push(event),
                 Report::Notice(event) => notice = event.notice,
-                Report::Exit(_) | Report::OutputEnded => {}
+                Report::Exit(_) | Report::OutputEnded(_) => {}
             },
         );
         watch.plan_next_look(look.now);

@@ -9,6 +9,7 @@ use crate::line::shape::Shape;
 use crate::trigger::Action;
 use crate::trigger::matching::armed::TriggerId;
 use crate::trigger::matching::context::{Hit, Meaning};
+use crate::watch::Ending;
 use crate::watch::{Label, Report, WatchId};
 
 /// One trigger's waiting events may fill this much of a delivery, without context. Further matches are counted.
@@ -58,7 +59,7 @@ impl Outbox {
             }
             Report::Notice(event) => self.post(label.on(event), Timing::AtOnce, now),
             Report::Exit(event) => self.post(label.on(event), Timing::Quietly, now),
-            Report::OutputEnded => self.release(watch),
+            Report::OutputEnded(ending) => self.release(watch, ending),
         }
         if self.waiting.len() > waiting_before {
             self.keep_within_limits(now);
@@ -66,15 +67,16 @@ impl Outbox {
     }
 
     /// No more will come from this watch, so nothing of it is held back any longer.
-    fn release(&mut self, watch: &WatchId) {
+    fn release(&mut self, watch: &WatchId, ending: Ending) {
         self.histories.remove(watch);
-        // How a followed shell stood is of no use once it has ended.
+        // How a followed shell stood is of no use once it has ended, unless that is all there is to tell of a crash.
         self.waiting.retain(|waiting| {
             let is_followed = waiting
                 .news
                 .as_ref()
                 .is_some_and(|tag| tag.trigger == TriggerId::FOLLOWED);
-            !is_followed || waiting.event.shell != watch.0
+            let is_crash = ending == Ending::Vanished && waiting.problem().is_some();
+            !is_followed || is_crash || waiting.event.shell != watch.0
         });
         for waiting in &mut self.waiting {
             if waiting.timing == Timing::Counted && waiting.event.shell == watch.0 {

@@ -14,6 +14,6 @@ pub mod tree;
 mod view;
 
 pub use self::reading::Reader;
-pub use self::report::{Label, Listener, Report, WatchId};
-pub use self::single::{Ending, Life, Server, Start, Watch};
+pub use self::report::{Ending, Label, Listener, Report, WatchId};
+pub use self::single::{Life, Server, Start, Watch};
 pub use crate::tail::streams::Redirect;

@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tripline_protocol::file::{open_regular, read_range};
 
+use super::report::Ending;
 use super::report::{LastEvent, Listener, Report, WatchId, sink};
-use super::single::{Backlog, Ending, Life, Watch};
+use super::single::{Backlog, Life, Watch};
 use crate::clock::Moment;
 use crate::durations::{BACKLOG_TOLD_AFTER, UNREADABLE_FOR};
 use crate::event::{Event, LAST_LINES, Timeout};
@@ -86,13 +87,13 @@ impl Watch {
                 .for_each(Problems::outlive_shell);
         }
         if self.life == Life::WriterGone && !self.has_problem_to_tell(now) {
-            self.life = Life::Ending(Ending::Exited);
+            self.life = Life::Ending(Ending::Vanished);
         }
         self.expire(now, listener);
         match self.life {
             Life::Ending(_) => self.finish(None, listener),
             Life::Detached if !self.is_read() => self.finish(None, listener),
-            Life::SeemsEnded { .. } => listener(&self.label, Report::OutputEnded),
+            Life::SeemsEnded { .. } => listener(&self.label, Report::OutputEnded(Ending::Exited)),
             Life::Running | Life::Detached | Life::WriterGone | Life::Finished => {}
         }
     }
@@ -119,8 +120,11 @@ impl Watch {
         }
         self.tail.scanner.triggers.clear();
         self.tail.scanner.problems = None;
-        self.life = Life::Finished;
-        listener(&self.label, Report::OutputEnded);
+        let ending = match std::mem::replace(&mut self.life, Life::Finished) {
+            Life::Ending(ending) => ending,
+            _ => Ending::Exited,
+        };
+        listener(&self.label, Report::OutputEnded(ending));
     }
 
     fn tell(&self, text: String, listener: &mut impl Listener) {

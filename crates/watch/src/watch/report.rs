@@ -40,6 +40,16 @@ impl Label {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// What it wrote is read to the end, and an open `within` is answered.
+    Exited,
+    /// The same for a job or a server whose writer is gone. No exit code will tell of its failure.
+    Vanished,
+    /// The agent stopped it, and so wants nothing more than can be read at once.
+    Stopped,
+}
+
 /// What a watch has to say.
 pub enum Report<'a> {
     Match(&'a Armed, Hit<'a>),
@@ -52,7 +62,7 @@ pub enum Report<'a> {
     /// The shell has ended in a failure.
     Exit(Event),
     /// No more output is expected, so nothing need be held back for pacing.
-    OutputEnded,
+    OutputEnded(Ending),
 }
 
 /// Takes the reports of watches.

@@ -6,8 +6,9 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::reading::Reader;
+use super::report::Ending;
 use super::report::{Listener, WatchId};
-use super::single::{Ending, Life, Watch};
+use super::single::{Life, Watch};
 use crate::clock::{Moment, earliest};
 use crate::durations::SLICE;
 use crate::problem::{Problem, Problems};

@@ -15,6 +15,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tripline_protocol::text::clip;
 
+use super::report::Ending;
 use super::report::{Label, LastEvent, Listener, WatchId, sink};
 use crate::calls::files::Expected;
 use crate::clock::Moment;
@@ -43,14 +44,6 @@ pub enum Life {
     /// The client has said that the shell is gone.
     Ending(Ending),
     Finished,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
-    /// What it wrote is read to the end, and an open `within` is answered.
-    Exited,
-    /// The agent stopped it, and so wants nothing more than can be read at once.
-    Stopped,
 }
 
 /// Whether reading keeps up with the output.
