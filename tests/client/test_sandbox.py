@@ -1,10 +1,11 @@
 """The client's own Bash sandbox, which hides the client's process and makes the state folder read-only."""
 
 import re
+import time
 
 import pytest
 from rig import call, steps
-from support import BIN, after, background, conversation, faults, installed, lines, release, wait_idle, write
+from support import FIRST_WITH_MODULES, example, example_settings, BIN, after, background, conversation, faults, installed, lines, release, wait_idle, write
 
 SERVER = f"echo starting; {after('go')}; echo one; echo two noise; echo two; sleep 300"
 WRITABLE = {"allowWrite": ["~/.local/state/tripline"]}
@@ -126,3 +127,27 @@ def test_a_redirection_in_the_project_is_followed():
         wait_idle(rig, 2)
         release(rig, "go")
         assert rig.heard('"matchedLine":"one"')
+
+
+@pytest.mark.parametrize("set_up", ["installed", "example", "first module"])
+@pytest.mark.parametrize("ending", ["; sleep 300", " &"], ids=["shell", "job"])
+def test_no_set_up_follows_a_file_that_the_sandbox_hides(set_up, ending):
+    command = f"sleep 9 >> ../home/private/app.log{ending}"
+    start = call("Bash", command=command) if ending == " &" else background(command, {"pattern": "."})
+    sandbox = {"enabled": True, "failIfUnavailable": True, "filesystem": {"denyRead": ["~/private"]}}
+    model, version = steps([start]), {"version": FIRST_WITH_MODULES} if set_up == "first module" else {}
+    if set_up == "example":
+        client = example(model, {**example_settings(), "sandbox": sandbox})
+    else:
+        client = installed(model, {"sandbox": sandbox}, **version)
+    with client as rig:
+        log = rig.home / "private/app.log"
+        write(log, "")
+        with log.open("a") as other_program:
+            rig.start("go")
+            wait_idle(rig, 2)
+            other_program.write("Error: the secret\n    at app.js:1:1\n")
+            other_program.flush()
+            time.sleep(2)
+            rig.send("and now?")
+            assert not rig.heard("the secret", 4) and len(rig.requests) == 3

@@ -40,7 +40,7 @@ pub fn note(call: &ShellCall, hook: &Hook) -> Result<()> {
         // What is no plain file is not followed.
         jobs.extend(Redirect::before_command(&job.file).map(|redirect| Job { index, redirect }));
     }
-    if jobs.is_empty() || sandbox::hides_redirect(hook)? {
+    if jobs.is_empty() || sandbox::may_hide_redirect(hook)? {
         return Ok(());
     }
     hook.client_dir()?

@@ -97,7 +97,7 @@ pub fn note_redirect(call: &ShellCall, hook: &Hook) -> Result<()> {
     let Some(file) = command::job_file(&call.command, Path::new(&*hook.input.cwd)) else {
         return Ok(());
     };
-    if sandbox::hides_redirect(hook)? {
+    if sandbox::may_hide_redirect(hook)? {
         return Ok(());
     }
     // What is no plain file is not followed, and the model is warned of that when its triggers are armed.

@@ -1,20 +1,28 @@
 //! Keeps the hooks from following a redirection to a file that the Bash sandbox hides from the command.
 //!
 //! The module has [`redirect_as_seen`] run in the sandbox, and hands its answer to [`compare_redirect`] outside.
+//! Where nobody has made that comparison, no redirection is followed if the sandbox is on.
 
+use std::io;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::Value;
+use tripline_protocol::client::{ADDS_TOOLS, MANAGED_FOLDER};
 use tripline_protocol::file::open_regular;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::host::tool::ShellCall;
+use tripline_protocol::platform::command_line;
 use tripline_protocol::platform::identity_at;
 
 use super::presence::find_client;
 use crate::trigger::command;
 use crate::trigger::jobs::detached_jobs;
+
+const SAME: &str = "same";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -46,22 +54,59 @@ fn fingerprint(path: &Path) -> Option<String> {
     Some(format!("{nearest:?} {identity} {created:?}"))
 }
 
-/// Marks the call if the sandbox shows something else than is really there.
+/// Notes for the call's hook whether the sandbox shows what is really there.
 pub fn compare_redirect(hook: &Hook) -> Result<()> {
     let FromSandbox { seen } = hook.input.tool_response()?;
     let inside: Option<String> = serde_json::from_str(&seen).unwrap_or(None);
-    if (inside.is_none() || inside != redirect_as_seen(hook)?)
-        && let Some(client) = find_client(hook)?
-    {
-        client.mark(&hidden_mark(hook))?;
+    let is_same = inside.is_some() && inside == redirect_as_seen(hook)?;
+    match find_client(hook)? {
+        Some(client) => client.write_note(&note_name(hook), if is_same { SAME } else { "hidden" }),
+        None => Ok(()),
     }
-    Ok(())
 }
 
-pub fn hides_redirect(hook: &Hook) -> Result<bool> {
-    Ok(hook.client_dir()?.has_mark(&hidden_mark(hook)))
+pub fn may_hide_redirect(hook: &Hook) -> Result<bool> {
+    // An older client runs the module's question outside the sandbox.
+    let was_asked_inside = hook.environment.client_version() >= Some(ADDS_TOOLS);
+    Ok(match hook.client_dir()?.read_note(&note_name(hook)) {
+        Some(note) if note != SAME => true,
+        Some(_) if was_asked_inside => false,
+        _ => is_switched_on(hook),
+    })
 }
 
-fn hidden_mark(hook: &Hook) -> String {
-    format!("hidden-{}", &*hook.input.tool_use_id)
+fn note_name(hook: &Hook) -> String {
+    format!("sandbox-{}", &*hook.input.tool_use_id)
+}
+
+/// Whether any settings switch the sandbox on. An SDK host gives its own on the client's command line.
+fn is_switched_on(hook: &Hook) -> bool {
+    let environment = &hook.environment;
+    let project = environment.project_dir(&hook.input.cwd).join(".claude");
+    let mut files = vec![
+        project.join("settings.json"),
+        project.join("settings.local.json"),
+        Path::new(MANAGED_FOLDER).join("managed-settings.json"),
+    ];
+    files.extend(
+        environment
+            .claude_dir()
+            .map(|folder| folder.join("settings.json")),
+    );
+    let words = environment
+        .client_pid()
+        .and_then(command_line)
+        .unwrap_or_default();
+    let given = words
+        .windows(2)
+        .filter(|pair| pair[0] == "--settings")
+        .map(|pair| &pair[1]);
+    files.extend(given.clone().map(PathBuf::from));
+    let read = |path: &PathBuf| open_regular(path).and_then(io::read_to_string).ok();
+    let mut texts = files.iter().filter_map(read).chain(given.cloned());
+    texts.any(|text| {
+        let settings: Value =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        settings["sandbox"]["enabled"] == true
+    })
 }
