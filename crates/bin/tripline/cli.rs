@@ -14,7 +14,7 @@ use tripline_setup::scope::{Places, Scope};
 use tripline_watch::trigger::presets::Presets;
 use tripline_watch::trigger::{Action, DEFAULT_CONTEXT, MAX_TRIGGERS, Trigger};
 
-/// Output triggers for Claude Code's background shells, and a guard for detached work.
+/// Claude Code hooks with which an agent never loses a failure: behind `| tail`, in a background job or in a server's log.
 #[derive(Parser)]
 #[command(
     name = "tripline",
@@ -23,7 +23,7 @@ use tripline_watch::trigger::{Action, DEFAULT_CONTEXT, MAX_TRIGGERS, Trigger};
     after_help = "\
 Examples:
   tripline install                             Register the hooks for your user
-  tripline demo                                See a break being told, with no client
+  tripline demo                                See it at work, with no client
   tripline run -- npm run dev                  Let agents follow your own server
   tripline scan build.log --preset error       Try a trigger on a saved log
   tripline add b3blngap8 -e 'ready in' --once  Watch a shell that already runs"
@@ -87,7 +87,7 @@ pub enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
-    /// List background shells with their triggers, counts and last event
+    /// List the followed shells, servers and files, with their states, triggers and last event
     #[command(after_help = "Example:\n  tripline status --json | jq -r '.shells[].shellId'")]
     Status {
         /// Print JSON
@@ -253,7 +253,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "hold")]
         drop_in: bool,
     },
-    /// Show a break being told, a trigger and a denial, from the real hook code and with no client
+    /// Show a piped failure and a break being told, a trigger and a denial, from the real hook code and with no client
     Demo {
         /// The demo runs this executable again for each of its parts.
         #[arg(long, hide = true, num_args = 1.., allow_hyphen_values = true)]

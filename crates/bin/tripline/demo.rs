@@ -73,7 +73,7 @@ pub fn run() -> Result<bool> {
 fn tell_stories() -> Result<()> {
     #[cfg(unix)]
     {
-        piped::show(&Sandbox::new()?)?;
+        piped::show(&Sandbox::new()?, part)?;
         say("")?;
     }
     breakage::show(&Sandbox::new()?, part)?;

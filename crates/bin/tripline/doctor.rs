@@ -19,7 +19,7 @@ pub fn run(as_json: bool, client: Option<&Path>) -> Result<bool> {
     let mut problems = config.problems.clone();
     problems.extend(declare::config_problems(&config));
     problems.extend(redact::config_problems(&config.redact));
-    let checks = doctor::examine(&places, &problems, client);
+    let checks = doctor::examine(&places, &config, &problems, client);
     let works = checks.iter().all(|check| check.status != Status::Fail);
     let lacks_proof = |check: &Check| check.name == LAST_RUN && check.status != Status::Ok;
     let is_confirmed = works && !checks.iter().any(lacks_proof);

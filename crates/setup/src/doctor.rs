@@ -3,6 +3,8 @@
 mod acceptance;
 mod client;
 mod commands;
+#[cfg(unix)]
+mod kept_pipe;
 mod last_run;
 mod module;
 mod obstacles;
@@ -18,6 +20,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tripline_protocol::client::EACH_CALL;
 use tripline_protocol::client::{KNOWS_GUARD_EVENTS, Version, WATCHER};
+use tripline_protocol::config::Config;
 use tripline_protocol::config::FILE_NAME;
 use tripline_protocol::fault;
 use tripline_protocol::state::{StateDir, now_ms};
@@ -43,7 +46,12 @@ pub(crate) fn keeps_out_plugin_folder(places: &Places, client: Option<Version>) 
 
 /// `config_problems` are all that the guard and the watcher find in the config. `client` is a host's own, in
 /// place of the one on PATH.
-pub fn examine(places: &Places, config_problems: &[String], client: Option<&Path>) -> Vec<Check> {
+pub fn examine(
+    places: &Places,
+    config: &Config,
+    config_problems: &[String],
+    client: Option<&Path>,
+) -> Vec<Check> {
     let mut report = Report::default();
     let found = Client::find(places, client);
     match &found {
@@ -76,6 +84,12 @@ pub fn examine(places: &Places, config_problems: &[String], client: Option<&Path
         versions::check(provider, &mut report);
     }
     commands::check(&sources, &providers, &mut report);
+    if watches && config.keep_output {
+        #[cfg(unix)]
+        kept_pipe::check(&sources, &mut report);
+        #[cfg(windows)]
+        report.ok("pipe", "no pipe is kept on Windows");
+    }
     for part in Part::ALL {
         if is_registered(&providers, part) {
             check_events(&sources, &providers, part, &mut report);

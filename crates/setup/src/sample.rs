@@ -10,7 +10,16 @@ use tempfile::TempDir;
 pub use crate::process::{Finished, run};
 
 /// The file in a [`Sandbox`] that stands for `CLAUDE_ENV_FILE`.
-pub const ENVIRONMENT_FILE: &str = "environment";
+const ENVIRONMENT_FILE: &str = "environment";
+/// A sample checker's failure, whose error `tail` drops.
+pub const PIPED_CHECK: &str = "./tsc --noEmit 2>&1 | tail -3";
+pub const PIPED_ERROR: &str = "TS2304";
+#[cfg(unix)]
+const CHECKER: &str = "#!/bin/sh
+echo \"cart.ts(3,30): error TS2304: Cannot find name 'Item'.\"
+printf '%s\\n' 'Files:        214' 'Check time:   0.41s' 'Total time:   0.93s'
+exit 2
+";
 
 /// A scratch folder that stands in for the user's config, state and project.
 pub struct Sandbox(TempDir);
@@ -44,6 +53,45 @@ impl Sandbox {
                 .env("CLAUDE_PROJECT_DIR", self.0.path()),
             &input.to_string(),
         )
+    }
+
+    /// Gives a hook one event of a guarded session, and returns what it has for the model.
+    pub fn tell(&self, hook: &mut Command, event: &str, mut input: Value) -> Result<String> {
+        let guarded = self.guarded_call("", Value::Null)?;
+        input["hook_event_name"] = event.into();
+        input["session_id"] = guarded["session_id"].clone();
+        input["transcript_path"] = guarded["transcript_path"].clone();
+        input["cwd"] = json!(self.0.path());
+        let printed = self.run_hook(hook, &input)?.stdout;
+        let reply: Value = serde_json::from_str(&printed).unwrap_or_default();
+        let context = reply["hookSpecificOutput"]["additionalContext"].as_str();
+        Ok(reply["reason"]
+            .as_str()
+            .or(context)
+            .unwrap_or_default()
+            .to_owned())
+    }
+
+    /// Runs [`PIPED_CHECK`] in a real shell, after its `profile`. Returns how that went, and what the hook has added.
+    #[cfg(unix)]
+    pub fn pipe_failing_check(
+        &self,
+        shell: &str,
+        profile: &str,
+        path: &str,
+        hook: impl Fn() -> Result<Command>,
+    ) -> Result<(Finished, String)> {
+        use std::os::unix::fs::PermissionsExt;
+        std::fs::write(self.path("tsc"), CHECKER)?;
+        std::fs::set_permissions(self.path("tsc"), std::fs::Permissions::from_mode(0o700))?;
+        let mut call = json!({"tool_name": "Bash", "tool_use_id": "call", "tool_input": {"command": PIPED_CHECK}});
+        self.tell(&mut hook()?, "SessionStart", json!({}))?;
+        self.tell(&mut hook()?, "PreToolUse", call.clone())?;
+        let variables = std::fs::read_to_string(self.path(ENVIRONMENT_FILE))?;
+        let mut shell = shell_call(shell, &format!("{profile}{variables}"), PIPED_CHECK);
+        let ran = run(shell.env("PATH", path).current_dir(self.0.path()), "")?;
+        call["tool_response"] = json!({"stdout": ran.stdout});
+        Ok((ran, self.tell(&mut hook()?, "PostToolUse", call)?))
     }
 
     /// A PreToolUse input in a session whose prompt came from the Discord bridge.

@@ -14,7 +14,7 @@ use tripline_setup::sample::Sandbox;
 use crate::terminal::{BOLD, DIM, GREEN, PLAIN, line};
 
 /// Makes the command that plays one part of the demo.
-type Part = fn(&[&str]) -> Result<Command>;
+pub type Part = fn(&[&str]) -> Result<Command>;
 
 const SOURCE: &str = "cart.ts";
 const OUTPUT: &str = "checker.log";
@@ -126,19 +126,8 @@ impl Client<'_> {
     }
 
     /// Returns what the hook has for the model. The session is guarded, so that a break comes within the turn.
-    fn hook(&self, event: &str, mut input: Value) -> Result<String> {
-        let guarded = self.sandbox.guarded_call("", Value::Null)?;
-        input["hook_event_name"] = event.into();
-        input["session_id"] = guarded["session_id"].clone();
-        input["transcript_path"] = guarded["transcript_path"].clone();
-        input["cwd"] = json!(self.sandbox.path(""));
-        let mut command = (self.part)(&["watch"])?;
-        let printed = self.sandbox.run_hook(&mut command, &input)?.stdout;
-        if printed.is_empty() {
-            return Ok(printed);
-        }
-        let reply: Value = serde_json::from_str(&printed)?;
-        let context = reply["hookSpecificOutput"]["additionalContext"].as_str();
-        Ok(reply["reason"].as_str().or(context).unwrap_or("").into())
+    fn hook(&self, event: &str, input: Value) -> Result<String> {
+        self.sandbox
+            .tell(&mut (self.part)(&["watch"])?, event, input)
     }
 }

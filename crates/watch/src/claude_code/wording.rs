@@ -22,6 +22,8 @@ pub const WAIT_IS_ANSWERED: &str = "The wait is over, with this outcome.";
 pub const WAIT_IS_UNANSWERED: &str = "The wait has ended with no match. The triggers stay armed.";
 
 const HEADING: &str = "# Watching background output";
+const UNASKED: &str =
+    "Errors come unasked from behind `2>&1 | tail`, background jobs and the user's `tripline run`.";
 const EXAMPLE: &str = r#"[{"pattern":"ready in \\d+","wait":true},{"preset":"error"}]"#;
 
 /// Whether events can still reach an agent once it has ended its turn.
@@ -56,11 +58,11 @@ pub fn lesson(outlook: Option<Outlook>) -> String {
         None => "",
     };
     format!(
-        "{HEADING}\nPrefer this to Monitor and polling: on a shell call, set run_in_background and {}\n\
-         Each has a pattern (regex), a preset (ready, error, test-failed, prompt; build for watch modes) or \
-         silence (seconds). Optional: {}. wait holds the call until it fires; within is seconds; ignore and \
-         clears are regexes; action NOTIFY_AGENT_AND_INTERRUPT stops your planned calls.{promise} \
-         Watchers' state: tripline check. A running shell or log: tripline add --help",
+        "{HEADING}\n{UNASKED} For other lines, in place of Monitor or polling: set run_in_background and {}\n\
+         Each has a pattern (regex), preset (ready, error, test-failed, prompt, build) or \
+         silence (seconds). Optional: {}. wait holds the call; within is seconds; \
+         action NOTIFY_AGENT_AND_INTERRUPT stops your planned calls.{promise} \
+         More: tripline check, tripline add --help",
         usage(),
         schema::names(&FIELDS[CONDITIONS..]),
     )
@@ -77,7 +79,7 @@ pub fn denial(cause: &str) -> String {
 /// What the module adds to the description of a shell tool. Some agents and clients lack WatchOutput.
 pub fn lesson_beside_tool() -> String {
     format!(
-        "{HEADING}\nFor a background shell's output or a log file, this overrides the advice above: use WatchOutput, not \
+        "{HEADING}\n{UNASKED} For other output, this overrides the advice above: use WatchOutput, not \
          Monitor (which expires), sleep or Read. Start the command with run_in_background and call WatchOutput in the same message. \
          If you lack that tool, {}",
         usage()
