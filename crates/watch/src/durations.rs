@@ -8,24 +8,20 @@ use std::time::Duration;
 pub const OUTPUT_PAUSE: Duration = Duration::from_millis(40);
 /// The same, in the middle of a line or a stack trace.
 pub const MID_LINE_PAUSE: Duration = Duration::from_millis(200);
-/// Where output never pauses, a match waits this long for its context. An interrupt waits two long pauses.
+/// Where output never pauses, a match waits this long for its context, and a wake for the end of its burst. An interrupt waits two long pauses.
 pub const LONGEST_CONTEXT_WAIT: Duration = Duration::from_secs(2);
 /// The time that one pass spends on reading, and so holds the lock.
 pub const SLICE: Duration = Duration::from_millis(4);
-/// A source that cannot be read for this long is given up.
-pub const UNREADABLE_FOR: Duration = Duration::from_secs(3);
+/// A source that cannot be read for this long is given up, and so is a lock that a suspended process holds.
+pub const STUCK_AFTER: Duration = Duration::from_secs(3);
 /// The agent is told of a watch whose reading has lagged for this long.
 pub const BACKLOG_TOLD_AFTER: Duration = Duration::from_secs(10);
 /// A deleted file is closed after this long without output, which frees its space.
 pub const DELETED_FILE_KEPT: Duration = Duration::from_secs(60);
 /// Looking for a writer is costly, so it waits until a file has been still for this long.
 pub const STILL_FOR: Duration = Duration::from_secs(2);
-/// The client can report a shell's end before its file is complete. A hook waits this long for that.
-pub const LAST_LINES_WITHIN: Duration = Duration::from_millis(150);
 /// A server that is told to stop may first finish its work. Only after this long is it said to live on.
 pub const SHUTDOWN_WITHIN: Duration = Duration::from_millis(1500);
-/// The client's notice waits meanwhile. Of a log that takes longer, only the start and the end are read.
-pub const JOB_READING_TIME: Duration = Duration::from_millis(60);
 
 // What a pattern may cost
 
@@ -33,8 +29,8 @@ pub const JOB_READING_TIME: Duration = Duration::from_millis(60);
 pub const SLOW_SEARCH: Duration = Duration::from_millis(30);
 /// The processor time for checking the regexes of one call.
 pub const CALL_CHECK_TIME: Duration = Duration::from_millis(300);
-/// The same for a config, for which an agent waits in many hooks.
-pub const CONFIG_CHECK_TIME: Duration = Duration::from_millis(50);
+/// The most that a hook works on one thing while an agent waits: a config's regexes, or the middle of a finished job's log.
+pub const LONG_WORK: Duration = Duration::from_millis(50);
 
 // Problems
 
@@ -57,33 +53,24 @@ pub const FIRST_WAIT: Duration = Duration::from_secs(2);
 pub const LONGEST_REPEAT_WAIT: Duration = Duration::from_secs(3600);
 /// Something new may be a crash, so it never waits long.
 pub const LONGEST_NEW_WAIT: Duration = Duration::from_secs(120);
-/// Matches that come later than this after one another still share a request: the wake's prompt brings them.
-pub const BURST_PAUSE: Duration = Duration::from_millis(2);
-/// A wake waits at most this long for its watch's burst of matches to end.
-pub const LONGEST_BURST: Duration = Duration::from_millis(1500);
 
 // How long the agent may be held
 
 /// How long a call waits for the context of a match that cannot wait for the next boundary.
 pub const CALL_WAITS_FOR_CONTEXT: Duration = Duration::from_millis(15);
-/// How long the end of a last turn waits for the context of a match that has just come.
-pub const TURN_WAITS_FOR_CONTEXT: Duration = Duration::from_millis(300);
+/// How long a hook waits for output that is all but written: that of a shell which has ended, or a match's context at the
+/// end of a last turn.
+pub const WAIT_FOR_LAST_LINES: Duration = Duration::from_millis(200);
 /// How long a call or the end of a turn waits for a running shell's output to be read.
 pub const WAIT_FOR_READING: Duration = Duration::from_secs(1);
 /// The same at the end of a last turn, for a shell that has ended. An orphan may still be writing.
 pub const WAIT_FOR_LAST_OUTPUT: Duration = Duration::from_secs(60);
-/// How long the client's notice of a shell's end waits for the triggers to read the last of its output.
-pub const NOTICE_WAITS_FOR_READING: Duration = Duration::from_millis(220);
 /// How long a client with no screen is kept for a file or a detached job: as long as `claude -p` itself waits.
 pub const LINGERING: Duration = Duration::from_secs(600);
-/// A holder of the state's lock that has been suspended must not hang the agent.
-pub const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 
 // How slow the client can be
 
-/// The client's files show a turn this long after its hooks have, at the latest.
-pub const SIGNS_LAG: Duration = Duration::from_secs(1);
-/// By this time the client has queued a wake, written a record, or run all of a prompt's hooks.
+/// By this time the client has queued a wake, written a record, shown a turn in its files, or run all of a prompt's hooks.
 pub const CLIENT_LAG: Duration = Duration::from_millis(1500);
 /// The time that an abort takes to land.
 pub const ABORT_LAG: Duration = Duration::from_millis(300);
@@ -104,12 +91,10 @@ pub const HOLD_SIGN_INTERVAL: Duration = Duration::from_secs(5);
 pub const TICK: Duration = Duration::from_secs(1);
 /// Between looks, so that a chatty file is read in batches and others get their turn at the lock.
 pub const REST: Duration = Duration::from_millis(1);
-/// From one look to the next, however fast a file changes.
+/// From one look to the next, however fast a file changes. Matches that are closer are one burst.
 pub const LEAST_INTERVAL: Duration = Duration::from_millis(5);
 /// A process that is likely to exit does without file events for this long, since closing them is slow.
 pub const LET_GO: Duration = Duration::from_millis(250);
-/// How often files are checked where there are no file events.
-pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How soon to look again at something that no file event reports. A sleep this short is not worth file events.
 pub const RECHECK: Duration = Duration::from_millis(50);
 /// While a due event waits for a turn, the waiter checks this often that the turn still runs.

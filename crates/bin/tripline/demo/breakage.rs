@@ -5,10 +5,10 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tripline_protocol::platform::POLL_INTERVAL;
 use tripline_setup::sample::Sandbox;
 
 use crate::terminal::{BOLD, DIM, GREEN, PLAIN, line};
@@ -18,7 +18,6 @@ pub type Part = fn(&[&str]) -> Result<Command>;
 
 const SOURCE: &str = "cart.ts";
 const OUTPUT: &str = "checker.log";
-const PACE: Duration = Duration::from_millis(20);
 const KNOWN_NAMES: [&str; 2] = ["price", "count"];
 
 /// A tiny type checker in watch mode. It ends when its input is closed.
@@ -32,7 +31,7 @@ pub fn check_on_each_change(source: &Path) -> Result<()> {
             check(&text);
             checked = text;
         }
-        thread::sleep(PACE);
+        thread::sleep(POLL_INTERVAL);
     }
     Ok(())
 }
@@ -66,7 +65,7 @@ pub fn show(sandbox: &Sandbox, part: Part) -> Result<()> {
         .spawn()?;
     while fs::read(sandbox.path(OUTPUT))?.is_empty() {
         ensure!(checker.try_wait()?.is_none(), "the checker has ended");
-        thread::sleep(PACE);
+        thread::sleep(POLL_INTERVAL);
     }
     client.start_shell()?;
     let after_good_edit = client.turn_with_edit("price * count")?;

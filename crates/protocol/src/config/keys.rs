@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::values::DEFAULT_FOLLOW_FILES;
-use super::values::{DEFAULT_HOLD_SECONDS, DEFAULT_STOP_WAIT, FILE_NAME};
+use super::values::{DEFAULT_HOLD_SECONDS, FILE_NAME};
 
 pub(super) const MAX_USER_MARKERS: usize = 256;
 pub(super) const MAX_MARKER_BYTES: usize = 1000;
@@ -42,7 +42,7 @@ fn top() -> Value {
             "description": "Export PYTHONUNBUFFERED=1 to shell commands, unless it is set.",
         },
         "stop_wait": {
-            "type": "number", "minimum": 0, "maximum": MAX_STOP_WAIT_SECONDS, "default": DEFAULT_STOP_WAIT.as_secs(),
+            "type": "number", "minimum": 0, "maximum": MAX_STOP_WAIT_SECONDS, "default": 0,
             "description": "The most seconds that the end of a turn waits for runs that its edits set off; 0 for none. A project can only shorten it.",
         },
         "follow_all": {

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 pub const FILE_NAME: &str = "tripline.toml";
 pub const DEFAULT_HOLD_SECONDS: u64 = 3600;
-pub(super) const DEFAULT_STOP_WAIT: Duration = Duration::ZERO;
 /// Where Next.js, Rails and Laravel write by default.
 pub(super) const DEFAULT_FOLLOW_FILES: [&str; 3] = [
     ".next/dev/logs/next-development.log",
@@ -53,7 +52,7 @@ impl Default for Config {
             presets: BTreeMap::new(),
             redact: RedactConfig::default(),
             python_unbuffered: true,
-            stop_wait: DEFAULT_STOP_WAIT,
+            stop_wait: Duration::ZERO,
             follow_all: true,
             follow_files: DEFAULT_FOLLOW_FILES.map(str::to_owned).into(),
             keep_output: true,

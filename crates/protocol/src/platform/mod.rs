@@ -54,6 +54,7 @@ mod macos;
 pub use macos::*;
 
 mod pause;
+pub use pause::POLL_INTERVAL;
 #[cfg(any(not(target_os = "linux"), feature = "imitate-macos"))]
 mod polling;
 #[cfg(any(not(target_os = "linux"), feature = "imitate-macos"))]

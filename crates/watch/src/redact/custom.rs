@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tripline_protocol::config::{Origin, RedactConfig};
 
 use super::looks::CLIP;
-use crate::durations::CONFIG_CHECK_TIME;
+use crate::durations::LONG_WORK;
 use crate::trigger::limits::{Checker, Depth};
 use crate::trigger::pattern::longest_fixed_text;
 
@@ -106,7 +106,7 @@ pub fn check(config: &RedactConfig) -> Checked {
         let time = if origin == Origin::User {
             Duration::MAX / 2
         } else {
-            CONFIG_CHECK_TIME
+            LONG_WORK
         };
         let mut checker = Checker::new(Depth::Syntax, time);
         for regex in regexes {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::durations::{POLL_INTERVAL, RECHECK};
+use tripline_protocol::platform::POLL_INTERVAL;
+
+use crate::durations::RECHECK;
 use crate::tail::file::Stamp;
 
 #[derive(Default)]

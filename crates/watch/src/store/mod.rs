@@ -20,7 +20,7 @@ pub use self::locks::Role;
 use self::locks::{Lock, has_locked};
 use self::spare::Spare;
 use crate::clock::Moment;
-use crate::durations::{LOCK_PATIENCE, LOCK_RETRY};
+use crate::durations::{LOCK_RETRY, STUCK_AFTER};
 use crate::session::Session;
 use crate::session::input::{Command, Effects, Fact, Input};
 use crate::watch::Reader;
@@ -220,9 +220,9 @@ impl Store {
     fn take_lock(&mut self, lock: File, attempt: LockAttempt) -> Result<()> {
         let started = Instant::now();
         while !self.explain("lock", has_locked(attempt(&lock)))? {
-            if started.elapsed() > LOCK_PATIENCE {
+            if started.elapsed() > STUCK_AFTER {
                 self.is_held_by_another = true;
-                let held = anyhow!("another process has held it for {LOCK_PATIENCE:?}");
+                let held = anyhow!("another process has held it for {STUCK_AFTER:?}");
                 return Err(held).blame(Cause::Lock, || self.failure("lock"));
             }
             std::thread::sleep(LOCK_RETRY);

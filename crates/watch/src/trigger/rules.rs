@@ -9,7 +9,7 @@ use super::definition::{MAX_TRIGGERS, Trigger};
 use super::limits::{Checker, Depth};
 use super::pattern::{self, Pattern, fixed_texts};
 use super::presets::Presets;
-use crate::durations::CONFIG_CHECK_TIME;
+use crate::durations::LONG_WORK;
 
 /// The triggers that standing rules add to this command, after its declared ones. A trigger that the
 /// call declared itself is not added again. What is wrong in a rule goes to `problems`.
@@ -19,7 +19,7 @@ pub fn add_standing(
     config: &Config,
     problems: &mut Vec<String>,
 ) {
-    let mut checker = Checker::new(Depth::Compile, CONFIG_CHECK_TIME);
+    let mut checker = Checker::new(Depth::Compile, LONG_WORK);
     let found = examine(
         config,
         Some(command.trim_start()),
@@ -44,7 +44,7 @@ pub fn add_standing(
 
 /// Everything that is wrong in the config's rules and presets.
 pub fn config_problems(config: &Config) -> Vec<String> {
-    let mut checker = Checker::new(Depth::Syntax, CONFIG_CHECK_TIME);
+    let mut checker = Checker::new(Depth::Syntax, LONG_WORK);
     let mut problems = examine(config, None, &mut checker, |_| Ok(()));
     for preset in config.presets.values() {
         if checker.is_out_of_time() {

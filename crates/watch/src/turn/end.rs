@@ -9,7 +9,7 @@ use super::Dispatcher;
 use super::events::{Agent, Decision, Round, Supply, WatchView};
 use crate::clock::Moment;
 use crate::durations::{
-    HOLD_SIGN_INTERVAL, LINGERING, TURN_WAITS_FOR_CONTEXT, WAIT_FOR_LAST_OUTPUT, WAIT_FOR_READING,
+    HOLD_SIGN_INTERVAL, LINGERING, WAIT_FOR_LAST_LINES, WAIT_FOR_LAST_OUTPUT, WAIT_FOR_READING,
 };
 use crate::outbox::{Cost, Due};
 use crate::trigger::Action;
@@ -212,9 +212,9 @@ impl Dispatcher {
         let watches: Vec<_> = open.map(|watch| watch.id.clone()).collect();
         if watches.is_empty() {
             None
-        } else if waited < TURN_WAITS_FOR_CONTEXT {
+        } else if waited < WAIT_FOR_LAST_LINES {
             Some(Decision::Hold {
-                until: round.since + TURN_WAITS_FOR_CONTEXT,
+                until: round.since + WAIT_FOR_LAST_LINES,
             })
         } else {
             Some(Decision::CloseMatches {

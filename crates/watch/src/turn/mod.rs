@@ -32,7 +32,7 @@ use self::phase::{Phase, Turn};
 use self::problems::Worker;
 pub use self::problems::{Tie, account};
 use crate::clock::Moment;
-use crate::durations::NOTICE_WAITS_FOR_READING;
+use crate::durations::WAIT_FOR_LAST_LINES;
 use crate::outbox::ledger::{Delivery, Ledger};
 use crate::outbox::{Outbox, Waiting};
 use crate::trigger::Action;
@@ -440,6 +440,6 @@ fn await_last_output(kind: &PromptKind, round: Round) -> Option<Decision> {
         .watches
         .iter()
         .any(|watch| watch.id == *ended && watch.is_draining);
-    (is_unread && round.now < round.since + NOTICE_WAITS_FOR_READING)
+    (is_unread && round.now < round.since + WAIT_FOR_LAST_LINES)
         .then_some(Decision::Hold { until: round.now })
 }

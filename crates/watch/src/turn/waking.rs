@@ -12,7 +12,7 @@ use super::events::{Agent, Decision, Round, Supply, WaiterStart, WaiterState};
 use super::phase::Phase;
 use crate::clock::Moment;
 use crate::durations::{
-    CLIENT_ACTS_WITHIN, CLIENT_LAG, LINGERING, LONGEST_BURST, TURN_CHECK_INTERVAL,
+    CLIENT_ACTS_WITHIN, CLIENT_LAG, LINGERING, LONGEST_CONTEXT_WAIT, TURN_CHECK_INTERVAL,
 };
 use crate::outbox::ledger::Delivery;
 use crate::outbox::{Cost, Due, Waiting};
@@ -117,7 +117,7 @@ impl Dispatcher {
                 .iter()
                 .find(|watch| watch.id.0 == waiting.event.shell);
             let calm_at = watch.map_or(Some(Moment::START), |watch| watch.calm_at);
-            let patience_ends = waiting.read_at + LONGEST_BURST;
+            let patience_ends = waiting.read_at + LONGEST_CONTEXT_WAIT;
             ready = ready.max(calm_at.unwrap_or(patience_ends).min(patience_ends));
         }
         let quick_limit = if is_interrupt {

@@ -11,7 +11,7 @@ use crate::calls::ended::{CallEnd, EndedCall, Ending};
 use crate::calls::report::{COMMAND_CHARS, MOST_FAILURES};
 use crate::digest::job::{append, exit_code_at_end, last_lines, read_job};
 use crate::digest::{Line, of_numbered, size, stated_failure};
-use crate::durations::JOB_READING_TIME;
+use crate::durations::LONG_WORK;
 use crate::event::Event;
 use crate::line::kind::kind;
 use crate::redact::Redaction;
@@ -65,7 +65,7 @@ impl Watch {
             !call.commands.is_empty() && call.commands.iter().all(|it| it.ending == Ending::Passed);
         let mut told = String::new();
         if has_outcome && (code != 0 || !has_passed) {
-            let deadline = Instant::now() + JOB_READING_TIME;
+            let deadline = Instant::now() + LONG_WORK;
             let lines = read_job(output, self.redirected_output(), deadline).unwrap_or_default();
             if let Some(event) = event_of(&self.label.id.0, code, &call, lines, redaction) {
                 told = event.notice.clone().unwrap_or_default();

@@ -11,7 +11,7 @@ use super::report::Ending;
 use super::report::{LastEvent, Listener, Report, WatchId, sink};
 use super::single::{Backlog, Life, Watch};
 use crate::clock::Moment;
-use crate::durations::{BACKLOG_TOLD_AFTER, UNREADABLE_FOR};
+use crate::durations::{BACKLOG_TOLD_AFTER, STUCK_AFTER};
 use crate::event::{Event, LAST_LINES, Timeout};
 use crate::problem::Problems;
 use crate::tail::file::{self, Look, Stamp};
@@ -51,7 +51,7 @@ impl Watch {
         self.check_run();
         if let Err(error) = self.read(reader, look, self.is_read(), listener) {
             let since = *self.unreadable_since.get_or_insert(now);
-            if !self.is_running() || now >= since + UNREADABLE_FOR {
+            if !self.is_running() || now >= since + STUCK_AFTER {
                 let path = self
                     .source
                     .path()
