@@ -15,7 +15,7 @@ impl Dispatcher {
         runs_agent: bool,
         now: Moment,
     ) {
-        self.note_worker(agent);
+        self.workers.of(agent).has_given_up = false;
         match agent {
             Agent::Main => {
                 self.ledger.note_answer(now);
@@ -31,7 +31,7 @@ impl Dispatcher {
             return first;
         }
         if self.has_unseen_interrupt(agent, round.now) {
-            self.denials.begin(agent);
+            self.workers.of(agent).is_being_denied = true;
             if self.boundaries == Boundaries::AfterBatch || self.has_interrupt_in_flight(agent) {
                 return Decision::Deny;
             }
@@ -42,7 +42,7 @@ impl Dispatcher {
                 with_events => with_events,
             });
         }
-        self.denials.forget(|denied| denied == agent);
+        self.workers.of(agent).note_call_runs();
         if kind.edits() {
             self.outbox.note_edit();
         }
@@ -50,7 +50,6 @@ impl Dispatcher {
             self.turn.call_runs();
             self.quick_wakes = 0;
         }
-        self.subagent_extensions.retain(|(held, _)| held != agent);
         Decision::Pass
     }
 

@@ -66,9 +66,7 @@ impl Dispatcher {
                         .any(|watch| watch.has_open_within);
                     self.turn.extend(is_last, round.now);
                 } else {
-                    let extensions = self.extensions(agent) + 1;
-                    self.subagent_extensions.retain(|(held, _)| held != agent);
-                    self.subagent_extensions.push((agent.clone(), extensions));
+                    self.workers.of(agent).extensions += 1;
                 }
                 self.hand_over_all(agent, Cost::Wake, round)
             }
@@ -145,11 +143,9 @@ impl Dispatcher {
         if *agent == Agent::Main {
             return self.turn.extensions();
         }
-        let found = self
-            .subagent_extensions
-            .iter()
-            .find(|(held, _)| held == agent);
-        found.map_or(0, |&(_, extensions)| extensions)
+        self.workers
+            .get(agent)
+            .map_or(0, |worker| worker.extensions)
     }
 
     fn has_due_news(&self, agent: &Agent, now: Moment) -> bool {

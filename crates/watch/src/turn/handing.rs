@@ -49,7 +49,7 @@ impl Dispatcher {
         }
         let delivery = self.pack(agent, cost, round);
         let events = delivery.events.clone();
-        self.denials.complete(agent);
+        self.workers.of(agent).note_has_events();
         // A subagent's deliveries are not in the transcript that we read.
         if *agent == Agent::Main {
             self.ledger.note_hand_over(delivery);
@@ -73,7 +73,7 @@ impl Dispatcher {
                 && self.outbox.due(waiting, round.now).wakes(round.now)
         };
         if cost == Cost::Wake && chosen.iter().any(is_own_problem) {
-            self.note_woken_by_own_problem(agent);
+            self.workers.of(agent).wakes += 1;
         }
         let mut events = self
             .outbox
@@ -96,7 +96,7 @@ impl Dispatcher {
     pub(super) fn audit(&mut self, round: Round) {
         for finding in self.ledger.audit(&round.observed.evidence, round.now) {
             match finding {
-                Finding::WakeArrived => self.denials.complete(&Agent::Main),
+                Finding::WakeArrived => self.workers.of(&Agent::Main).note_has_events(),
                 // What a hook has blocked does not wake again, or it would do so without end.
                 Finding::Blocked(delivery) => {
                     self.outbox

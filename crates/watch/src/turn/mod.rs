@@ -3,7 +3,7 @@
 //!
 //! It keeps these promises, which the property test in `simulation` checks:
 //! 1. Every event reaches a model once. Where a crash leaves doubt it is sent again, with the same `seq`.
-//! 2. No call starts while an interrupt waits that its agent has not seen, within the limits in `denials`.
+//! 2. No call starts while an interrupt waits that its agent has not seen, within the limits in `workers`.
 //! 3. A due event always has somebody listening: a running turn's next boundary, or else the waiter.
 //! 4. A delivery has every match that has been read, as far as they fit.
 //!
@@ -11,7 +11,6 @@
 //! of a synchronous hook). `calls`, `waits`, `end` and `waking` each decide one group of host events.
 
 mod calls;
-mod denials;
 mod end;
 pub mod events;
 mod handing;
@@ -19,18 +18,18 @@ pub mod phase;
 mod problems;
 mod waits;
 mod waking;
+mod workers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use self::denials::Denials;
 use self::events::{
     Agent, Boundaries, Decision, Host, HostEvent, PromptKind, Round, TurnId, WatchView,
 };
 use self::phase::{Phase, Turn};
-use self::problems::Worker;
 pub use self::problems::{Tie, account};
+use self::workers::Workers;
 use crate::clock::Moment;
 use crate::durations::WAIT_FOR_LAST_LINES;
 use crate::outbox::ledger::{Delivery, Ledger};
@@ -38,8 +37,6 @@ use crate::outbox::{Outbox, Waiting};
 use crate::trigger::Action;
 use crate::watch::WatchId;
 
-/// A subagent can vanish with no hook, so only the newest are remembered.
-const MAX_AGENTS: usize = 100;
 const MAX_WARNINGS: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,15 +50,10 @@ pub struct Dispatcher {
     last_seq: u64,
     /// The watches of subagents that still run. All others are the main agent's.
     owners: BTreeMap<WatchId, Agent>,
-    /// The shell that each agent started last.
-    newest_shells: Vec<(Agent, WatchId)>,
-    /// How often in a row we have kept each subagent's turn from ending.
-    subagent_extensions: Vec<(Agent, u32)>,
     #[serde(default)]
-    workers: Vec<Worker>,
+    workers: Workers,
     /// When the module was last told to have a waiter started.
     called_waiter_at: Option<Moment>,
-    denials: Denials,
     /// The wakes from young waiters since the last call or typed prompt, which the client counts too.
     quick_wakes: u32,
     /// The wake in flight was sent with no turn running.
@@ -228,16 +220,11 @@ impl Dispatcher {
     }
 
     pub fn note_newest_shell(&mut self, agent: &Agent, shell: &WatchId) {
-        self.newest_shells.retain(|(starter, _)| starter != agent);
-        self.newest_shells.push((agent.clone(), shell.clone()));
+        self.workers.of(agent).newest_shell = Some(shell.clone());
     }
 
     pub fn newest_shell(&self, agent: &Agent) -> Option<&WatchId> {
-        let found = self
-            .newest_shells
-            .iter()
-            .find(|(starter, _)| starter == agent);
-        found.map(|(_, shell)| shell)
+        self.workers.get(agent)?.newest_shell.as_ref()
     }
 
     /// `/clear` has started a new conversation, which no marker has guarded yet. The watches go on.
@@ -283,7 +270,8 @@ impl Dispatcher {
             self.quick_wakes = 0;
             self.turn.user_typed();
             self.outbox.note_typed_prompt();
-            self.workers.retain(|worker| worker.agent != Agent::Main);
+            let main = self.workers.of(&Agent::Main);
+            (main.wakes, main.has_given_up) = (0, false);
             if *reported_on_enter && self.turn.is_running_as(turn) {
                 // The model gets this message only at the next boundary, and so would get our answer.
                 return Decision::Pass;
@@ -291,7 +279,7 @@ impl Dispatcher {
         }
         if brings_the_wake {
             self.ledger.acknowledge_wake();
-            self.denials.complete(&Agent::Main);
+            self.workers.of(&Agent::Main).note_has_events();
         }
         self.turn.request_follows(turn, round.now);
         self.hand_over_to_main(round)
@@ -328,24 +316,13 @@ impl Dispatcher {
     /// The watches of subagents that have ended pass to the main agent.
     fn dismiss(&mut self, has_ended: impl Fn(&Agent) -> bool) {
         self.owners.retain(|_, agent| !has_ended(agent));
-        self.newest_shells
-            .retain(|(agent, _)| *agent == Agent::Main || !has_ended(agent));
-        self.subagent_extensions
-            .retain(|(agent, _)| !has_ended(agent));
         let is_gone = |agent: &Agent| *agent != Agent::Main && has_ended(agent);
-        self.denials.forget(is_gone);
-        self.workers.retain(|worker| !is_gone(&worker.agent));
+        self.workers.forget(is_gone);
         self.outbox.forget_subagents(is_gone);
     }
 
-    /// Keeps the state from growing with the shells and subagents that come and go.
+    /// Keeps the state from growing with the shells that come and go.
     fn forget_ended(&mut self, watches: &[WatchView]) {
-        let excess = |length: usize| ..length.saturating_sub(MAX_AGENTS);
-        self.newest_shells.drain(excess(self.newest_shells.len()));
-        self.subagent_extensions
-            .drain(excess(self.subagent_extensions.len()));
-        self.workers.drain(excess(self.workers.len()));
-        self.denials.keep_newest(MAX_AGENTS);
         // Some rounds come with nothing observed, which does not mean that no watch is left.
         if watches.is_empty() {
             return;
@@ -422,8 +399,8 @@ impl Dispatcher {
             && self.outbox.can_go(waiting, now)
             && !self.outbox.came_while_muted(waiting)
             && self
-                .denials
-                .allows_another(agent, self.outbox.is_repeat(waiting))
+                .workers
+                .may_be_denied(agent, self.outbox.is_repeat(waiting))
     }
 }
 

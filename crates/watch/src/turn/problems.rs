@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tripline_protocol::host::mode::Mode;
 
 use super::Dispatcher;
@@ -21,16 +20,6 @@ use crate::watch::{Label, WatchId};
 /// An agent's own problems wake it, or keep its turn going, this often for one prompt.
 const MOST_WAKES: u32 = 2;
 const NO_EDIT: &str = "No agent's edit came just before it.";
-
-/// An agent that has made a call for the present prompt. A subagent is one until it ends.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Worker {
-    pub agent: Agent,
-    #[serde(default)]
-    wakes: u32,
-    /// It has been told that its edits are unverified, and has made no call since.
-    has_given_up: bool,
-}
 
 /// An agent, and the fact that ties a problem to it.
 pub type Tie = (Agent, String);
@@ -160,7 +149,7 @@ impl Dispatcher {
         let has_ties = !ties.is_empty();
         let mut recipients: Vec<(Agent, _, _)> = Vec::new();
         for (agent, fact) in ties {
-            let worker = self.workers.iter().find(|worker| worker.agent == agent);
+            let worker = self.workers.get(&agent);
             if (worker.is_some() || agent == Agent::Main)
                 && recipients.iter().all(|known| known.0 != agent)
             {
@@ -195,30 +184,6 @@ impl Dispatcher {
         recipients
     }
 
-    pub(super) fn note_worker(&mut self, agent: &Agent) {
-        self.worker_mut(agent).has_given_up = false;
-    }
-
-    pub(super) fn note_woken_by_own_problem(&mut self, agent: &Agent) {
-        self.worker_mut(agent).wakes += 1;
-    }
-
-    fn worker_mut(&mut self, agent: &Agent) -> &mut Worker {
-        let known = self
-            .workers
-            .iter()
-            .position(|worker| worker.agent == *agent);
-        let index = known.unwrap_or_else(|| {
-            self.workers.push(Worker {
-                agent: agent.clone(),
-                wakes: 0,
-                has_given_up: false,
-            });
-            self.workers.len() - 1
-        });
-        &mut self.workers[index]
-    }
-
     /// The end of a turn waits for the runs that the agent's edits have set off. `usual_wait` is the limit
     /// where a later turn can come.
     pub(super) fn await_runs(
@@ -233,7 +198,7 @@ impl Dispatcher {
             |watch: &&WatchView| watch.runs_for_agent && !self.is_muted(&watch.id, round.now);
         let awaited = Vec::from_iter(round.observed.watches.iter().filter(is_awaited));
         let user_waits = !is_last && self.turn.has_queued_message();
-        if awaited.is_empty() || user_waits || self.worker_mut(agent).has_given_up {
+        if awaited.is_empty() || user_waits || self.workers.of(agent).has_given_up {
             return None;
         }
         let until = round.since + if is_last { MOST_PATIENCE } else { usual_wait };
@@ -241,7 +206,7 @@ impl Dispatcher {
             return Some(Decision::Hold { until });
         }
         if is_last {
-            self.worker_mut(agent).has_given_up = true;
+            self.workers.of(agent).has_given_up = true;
             for watch in awaited {
                 self.say_unverified(agent, &watch.id, round.now);
             }
@@ -262,7 +227,7 @@ impl Dispatcher {
 
     /// Leaves due only the news that may keep the agent's turn going.
     pub(super) fn sort_news_at_turn_end(&mut self, agent: &Agent) {
-        let may_go_on = self.worker_mut(agent).wakes < MOST_WAKES;
+        let may_go_on = self.workers.of(agent).wakes < MOST_WAKES;
         self.outbox.sort_news_at_turn_end(agent, may_go_on);
     }
 

@@ -183,7 +183,7 @@ impl Dispatcher {
         if message_is_next {
             self.turn.user_typed();
         }
-        self.denials.begin(&Agent::Main);
+        self.workers.of(&Agent::Main).is_being_denied = true;
         self.turn.abort(round.now);
         Decision::Abort
     }
