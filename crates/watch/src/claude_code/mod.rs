@@ -1,6 +1,7 @@
 //! The processes that Claude Code runs: the synchronous hook, the waiter, and the hooks module's helpers.
 //! They translate, lock, sleep and print, and the session decides. A second host would be a folder beside this.
 
+mod arming;
 mod briefing;
 pub mod combined;
 mod driver;
@@ -21,6 +22,7 @@ pub mod sync;
 mod tool;
 mod tool_call;
 mod translate;
+mod turn_end;
 pub mod waiter;
 pub mod wording;
 

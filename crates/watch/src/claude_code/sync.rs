@@ -6,25 +6,24 @@ use tripline_protocol::hook::Hook;
 use tripline_protocol::host::tool::Tool;
 use tripline_protocol::input::{HookEvent, HookInput, ToolCall};
 use tripline_protocol::output::Reply;
-use tripline_protocol::state::file_name;
-use tripline_protocol::text::{EVENTS_HEADING, inert};
+use tripline_protocol::text::EVENTS_HEADING;
 
 use super::driver::Driver;
 use super::jobs::{self, Job};
 use super::keeping::{self, Findings};
 use super::launch::{self, Launch};
 use super::servers::Servers;
-use super::wording::Outlook;
 use super::{
     AfterWatcher, IsGuarded, briefing, handed_on, outdated, presence, question, reminders,
     tool_call, translate, wording,
 };
+use super::{arming, turn_end};
 use crate::screen;
 use crate::session::Session;
 use crate::session::input::{Fact, Input};
 use crate::store::Store;
 use crate::trigger::Action;
-use crate::turn::events::{Boundaries, Decision, Host, HostEvent};
+use crate::turn::events::{Boundaries, Decision, HostEvent};
 use crate::watch::{Watch, WatchId};
 
 /// Answers one hook input on stdout.
@@ -34,7 +33,7 @@ pub fn run(hook: &Hook, is_guarded: IsGuarded, after_watcher: AfterWatcher) {
     let guard_has_part = hook.input.event != HookEvent::PostToolUse
         && !staged
             .as_ref()
-            .is_some_and(|store| is_held_by_another(hook, store));
+            .is_some_and(|store| turn_end::is_held_by_another(hook, store));
     if guard_has_part {
         let from_guard = hook.attempt(|hook| Ok(after_watcher(hook, &reply)));
         let from_guard = from_guard.unwrap_or_default();
@@ -151,13 +150,13 @@ fn with_state(
         jobs::follow(jobs, hook, is_guarded, &mut driver.store)?;
     }
     let mut reply = match (launch, tool_call::armed_watch(&hook.input)) {
-        (Some(launch), _) => arm(
+        (Some(launch), _) => arming::after_launch(
             hook,
             launch,
             presence::host(hook, is_guarded(hook)),
             &mut driver,
         )?,
-        (None, Some(watch)) => after_tool(
+        (None, Some(watch)) => arming::after_tool(
             hook,
             watch,
             presence::host(hook, is_guarded(hook)),
@@ -266,87 +265,6 @@ fn deny_unsaved(
     Ok((Reply::refuse(denial), Store::default()))
 }
 
-fn arm(hook: &Hook, launch: &Launch, host: Host, driver: &mut Driver) -> Result<Reply> {
-    driver.store.begin_or_create()?;
-    launch.register(&mut driver.store, hook, host);
-    let mut reply = Reply::default();
-    if !driver.store.learn(Fact::TriggersAnnounced(&launch.id())) {
-        return Ok(reply);
-    }
-    let watch = driver.store.session().watches().get(&launch.id());
-    if !launch.triggers.is_empty() {
-        let outlook = Outlook::of(&translate::agent(&hook.input), host, None);
-        let mut sentences = vec![wording::armed(&launch.id(), &launch.triggers)];
-        sentences.extend(wording::promise(outlook, &launch.triggers).map(str::to_owned));
-        sentences.extend(watch.and_then(|watch| wording::outlives_shell(watch, &launch.triggers)));
-        reply.tell_model(&sentences.join(" "));
-    }
-    for warning in &launch.warnings {
-        reply.tell_model(&inert(warning));
-    }
-    if launch.waits() {
-        reply.merge(wait(hook, launch.id(), driver)?);
-    }
-    Ok(reply)
-}
-
-/// A WatchOutput call has armed this watch. Only a hook knows the turn and the kind of session.
-fn after_tool(hook: &Hook, id: WatchId, host: Host, driver: &mut Driver) -> Result<Reply> {
-    let input = &hook.input;
-    driver.store.begin_or_create()?;
-    let agent = translate::agent(input);
-    let watch = driver.store.session().watches().get(&id);
-    let triggers = Vec::from_iter(
-        watch
-            .iter()
-            .flat_map(|watch| watch.triggers())
-            .map(|armed| armed.trigger.clone()),
-    );
-    let promise = wording::promise(Outlook::of(&agent, host, watch), &triggers);
-    let mut reply = Reply::for_model(promise.map(str::to_owned));
-    let waits = triggers.iter().any(|trigger| trigger.wait);
-    driver.store.learn(translate::conversation(input));
-    driver.store.learn(Fact::Happened(&HostEvent::WatchArmed {
-        agent,
-        turn: translate::turn(input),
-        watch: id.clone(),
-        host,
-        waits,
-    }));
-    if waits {
-        reply.merge(wait(hook, id, driver)?);
-    }
-    Ok(reply)
-}
-
-/// Holds the call until a trigger with `wait` has its answer.
-fn wait(hook: &Hook, watch: WatchId, driver: &mut Driver) -> Result<Reply> {
-    let agent = translate::agent(&hook.input);
-    let decision = driver.decide(
-        hook,
-        &HostEvent::CallWaits {
-            agent,
-            watch: watch.clone(),
-        },
-    )?;
-    let mut reply = Reply::default();
-    if driver
-        .store
-        .session()
-        .watches()
-        .get(&watch)
-        .is_some_and(|watch| watch.wait_limit().is_some())
-    {
-        reply.tell_model(wording::WAIT_IS_UNANSWERED);
-    } else if matches!(decision, Decision::HandOver(_)) {
-        reply.tell_model(wording::WAIT_IS_ANSWERED);
-    }
-    if let Decision::HandOver(events) = decision {
-        reply.tell_model(&wording::events(&events));
-    }
-    Ok(reply)
-}
-
 fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Reply> {
     let input = &hook.input;
     handed_on::take_over(hook, &mut driver.store)?;
@@ -390,14 +308,14 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
     if input.event == HookEvent::PostToolBatch
         && let Some(watch) = launch::name_outputs(&mut driver.store, input)
     {
-        let reply = wait(hook, watch, driver)?;
+        let reply = arming::wait(hook, watch, driver)?;
         if reply.context.is_some() {
             return Ok(reply);
         }
     }
     let event = translate::host_event(hook, is_guarded)?;
     if let HostEvent::TurnEnding { .. } = event {
-        return end_turn(hook, &event, driver);
+        return turn_end::end_turn(hook, &event, driver);
     }
     Ok(match driver.decide(hook, &event)? {
         Decision::Deny => Reply::refuse(wording::INTERRUPTED),
@@ -416,44 +334,4 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
 fn stopped_by_trigger(input: &HookInput, session: &Session) -> Option<WatchId> {
     let id = WatchId((input.tool() == Tool::StopTask).then(|| input.stopped_task().ok())??);
     session.watches().get(&id)?.stop_is_asked.then_some(id)
-}
-
-fn turn_end_role(hook: &Hook) -> String {
-    format!("turn-end{}.lock", file_name(&hook.input.agent_id))
-}
-
-/// Whether a second registration of this hook has yet to decide this Stop.
-fn is_held_by_another(hook: &Hook, store: &Store) -> bool {
-    hook.input.event == HookEvent::Stop
-        && store.is_locked()
-        && store.is_role_taken(&turn_end_role(hook)).unwrap_or(false)
-}
-
-fn end_turn(hook: &Hook, event: &HostEvent, driver: &mut Driver) -> Result<Reply> {
-    // A second registration of this hook leaves the turn to the first.
-    let role_name = turn_end_role(hook);
-    // A folder that cannot take the role's file is no reason to withhold events.
-    let role = driver.store.take_role(&role_name);
-    if matches!(role, Ok(None)) {
-        return Ok(Reply::default());
-    }
-    match driver.decide(hook, event)? {
-        Decision::HandOver(events) => Ok(Reply::for_model(Some(wording::events(&events)))),
-        _ => {
-            if hook.input.event == HookEvent::SubagentStop {
-                driver.store.remove_role(&role_name);
-                return Ok(Reply::default());
-            }
-            let may_remind = hook.config().remind_unchecked;
-            let Some(unchecked) = driver
-                .store
-                .handle(Input::TurnEnds { may_remind })?
-                .reminder
-            else {
-                return Ok(Reply::default());
-            };
-            driver.store.learn(Fact::Happened(&HostEvent::TurnGoesOn));
-            Ok(Reply::for_model(Some(wording::unchecked(&unchecked))))
-        }
-    }
 }
