@@ -185,12 +185,13 @@ impl Tool {
         let is_one_run = self.question.open == 0
             && self.follows_question(now)
             && !self.question.agents.is_empty();
+        let is_after_quiet = self.last_at.is_some_and(|at| now > at + QUIET);
         let found = match kind {
             _ if line.follows_clear => Break::Edit,
             // It may be the start of another tool, whose result belongs with those before it.
-            Kind::Start if is_one_run && self.problem.is_none() => Break::None,
+            Kind::Start if (is_one_run || !is_after_quiet) && self.problem.is_none() => Break::None,
             Kind::Start => Break::StartLine,
-            _ if self.last_at.is_some_and(|at| now > at + QUIET) && !is_one_run => Break::Quiet,
+            _ if is_after_quiet && !is_one_run => Break::Quiet,
             _ => Break::None,
         };
         if self.has_outcome() || found == Break::Edit {
