@@ -14,7 +14,8 @@ use tripline_protocol::text::Text;
 use tripline_watch::digest::of_stream;
 use tripline_watch::follow::{self, Source};
 use tripline_watch::for_fuzzing::{
-    Agent, Edit, Moment, Plain, Problems, State, is_announced, job_file, named_by,
+    Agent, Edit, Moment, Plain, Problems, State, detached_jobs, is_announced, job_file, named_by,
+    starts_again,
 };
 use tripline_watch::redact::Redaction;
 use tripline_watch::trigger::presets::Presets;
@@ -37,7 +38,7 @@ pub const TARGETS: [(&str, Target); 10] = [
 /// Triggers that are accepted can be run, and a command can be any text.
 fn declaration(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    buffering::holds_output_back(&text);
+    buffering::warning(&text, false);
     if let Some(Ok(triggers)) =
         declare::declaration(&text, true).map(|list| declare::parse(list, &Presets::default()))
     {
@@ -211,6 +212,11 @@ fn command(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let may_name_file = text.contains(['>', '|']) || text.contains("tee");
     assert!(job_file(&text, "/project".as_ref()).is_none() || may_name_file);
+    let jobs = detached_jobs(&text, "/project".as_ref());
+    assert!(jobs.len() <= 8 && (jobs.is_empty() || text.contains('&')));
+    assert!(
+        starts_again(&format!("nohup vite > log &\n{text}"), "vite", None) || text.len() > 100_000
+    );
     assert!(named_by(&format!("curl localhost:3000/{text}")).contains(&3000));
     assert!(is_announced(3000, &format!("{text} on 3000")));
 }

@@ -13,27 +13,13 @@ const NOT_LISTENING: &str = "  Nothing is listening. The agent's next prompt or 
 
 pub fn status(as_json: bool) -> Result<()> {
     let shells = manage::status(&Environment::current())?;
-    let watchers = manage::watchers(&Environment::current())?;
-    let state_of = |shell: &ShellStatus| {
-        let watcher = watchers
-            .iter()
-            .find(|watcher| watcher.shell_id == shell.shell_id);
-        watcher.map(|watcher| watcher.state)
-    };
     if as_json {
-        let mut listed = json!(shells);
-        for (index, shell) in shells.iter().enumerate() {
-            listed[index]["state"] = json!(state_of(shell));
-        }
-        return Ok(terminal::json(&json!({"shells": listed}))?);
+        return Ok(terminal::json(&json!({"shells": shells}))?);
     }
     if shells.is_empty() {
         say("No background shells.")?;
     }
-    for shell in &shells {
-        print_shell(shell, state_of(shell))?;
-    }
-    Ok(())
+    shells.iter().try_for_each(print_shell)
 }
 
 /// The command, after the name by which the screen knows the shell, unless that is part of the command.
@@ -46,8 +32,8 @@ fn title(shell: &ShellStatus) -> String {
 }
 
 /// "Running" is a watcher's state, so a shell that has none is merely "up".
-fn print_shell(shell: &ShellStatus, state: Option<&str>) -> Result<()> {
-    let (style, word) = match state {
+fn print_shell(shell: &ShellStatus) -> Result<()> {
+    let (style, word) = match shell.state {
         _ if !shell.running => (DIM, "ended"),
         None => (GREEN, "up"),
         Some(word @ ("passing" | "up")) => (GREEN, word),
@@ -60,7 +46,7 @@ fn print_shell(shell: &ShellStatus, state: Option<&str>) -> Result<()> {
         (PLAIN, &inert(&clip(&title(shell), 80))),
         (YELLOW, if shell.muted { "  muted" } else { "" }),
     ])?;
-    if shell.triggers.is_empty() && state.is_none() {
+    if shell.triggers.is_empty() && shell.state.is_none() {
         line(&[(DIM, "  no triggers")])?;
     }
     for trigger in &shell.triggers {

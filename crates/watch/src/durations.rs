@@ -53,6 +53,8 @@ pub const FIRST_WAIT: Duration = Duration::from_secs(2);
 pub const LONGEST_REPEAT_WAIT: Duration = Duration::from_secs(3600);
 /// Something new may be a crash, so it never waits long.
 pub const LONGEST_NEW_WAIT: Duration = Duration::from_secs(120);
+/// Matches that come later than this after one another still share a request: the wake's prompt brings them.
+pub const BURST_PAUSE: Duration = Duration::from_millis(2);
 
 // How long the agent may be held
 
@@ -70,7 +72,9 @@ pub const LINGERING: Duration = Duration::from_secs(600);
 
 // How slow the client can be
 
-/// By this time the client has queued a wake, written a record, shown a turn in its files, or run all of a prompt's hooks.
+/// The client's files show a turn this long after its hooks have, at the latest.
+pub const SIGNS_LAG: Duration = Duration::from_secs(1);
+/// By this time the client has queued a wake, written a record, or run all of a prompt's hooks.
 pub const CLIENT_LAG: Duration = Duration::from_millis(1500);
 /// The time that an abort takes to land.
 pub const ABORT_LAG: Duration = Duration::from_millis(300);
@@ -91,7 +95,7 @@ pub const HOLD_SIGN_INTERVAL: Duration = Duration::from_secs(5);
 pub const TICK: Duration = Duration::from_secs(1);
 /// Between looks, so that a chatty file is read in batches and others get their turn at the lock.
 pub const REST: Duration = Duration::from_millis(1);
-/// From one look to the next, however fast a file changes. Matches that are closer are one burst.
+/// From one look to the next, however fast a file changes.
 pub const LEAST_INTERVAL: Duration = Duration::from_millis(5);
 /// A process that is likely to exit does without file events for this long, since closing them is slow.
 pub const LET_GO: Duration = Duration::from_millis(250);

@@ -41,6 +41,7 @@ pub mod for_fuzzing {
     pub use crate::ports::{is_announced, named_by};
     pub use crate::problem::{Edit, Problems, State};
     pub use crate::trigger::command::job_file;
+    pub use crate::trigger::jobs::{detached_jobs, starts_again};
 }
 
 /// Property tests run the same cases every time.

@@ -1,7 +1,6 @@
 //! What a shell call says about triggers, and the watch of the shell that it started.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use tripline_protocol::fault::Cause;
@@ -31,15 +30,8 @@ const COMMAND_CHARS: usize = 2_000;
 /// A shell that has just gone to the background.
 pub struct Launch {
     shell: BackgroundShell,
-    command: String,
-    /// Its description, without the triggers.
-    name: String,
-    folder: PathBuf,
+    call: ShellCall,
     redirect: Option<Redirect>,
-    timeout: Option<Duration>,
-    expected: Option<Expected>,
-    /// The last check in its command.
-    check: Option<String>,
     has_own_triggers: bool,
     /// The declared ones, then the standing ones.
     pub triggers: Vec<Trigger>,
@@ -118,16 +110,6 @@ fn noted_redirect(call: &ShellCall, hook: &Hook) -> Option<Redirect> {
     serde_json::from_str(&client.read_note(&redirect_note(&hook.input))?).ok()
 }
 
-/// Why a command's triggers may fire late or never.
-pub fn buffering_warning(command: &str, follows_redirect: bool) -> Option<String> {
-    let why = if follows_redirect {
-        buffering::pipe_holds_output_back(command)
-    } else {
-        buffering::holds_output_back(command)
-    };
-    Some(format!("Warning: {}.", clip(&why?, 300)))
-}
-
 /// An older client names a shell's output file only in the text of the call's result, at PostToolBatch.
 /// Returns the shell that could not be waited for until now.
 pub fn name_outputs(store: &mut Store, input: &HookInput) -> Option<WatchId> {
@@ -201,21 +183,15 @@ impl Launch {
         }
         let redirect = noted_redirect(&call, hook);
         if !triggers.is_empty() {
-            warnings.extend(buffering_warning(
+            warnings.extend(buffering::warning(
                 &call.command,
                 redirect.as_ref().is_some_and(|file| !file.is_shown),
             ));
         }
         Ok(Some(Self {
             shell,
-            command: without_middle(&call.command),
-            name: declare::without_declaration(&call.description).to_owned(),
-            folder: translate::folder_of(&call.command, &hook.input),
+            call,
             redirect,
-            timeout: call.timeout(),
-            expected: keeping::expected(hook, &call.command, &hook.input.tool_use_id)
-                .filter(Expected::is_open),
-            check: keeping::last_check_in(&call.command),
             has_own_triggers,
             triggers,
             warnings,
@@ -233,27 +209,32 @@ impl Launch {
 
     /// Adds its watch, unless the other PostToolUse hook was first.
     pub fn register(&self, store: &mut Store, hook: &Hook, host: Host) {
-        let input = &hook.input;
+        let (input, call) = (&hook.input, &self.call);
+        let (command, folder) = (
+            without_middle(&call.command),
+            translate::folder_of(&call.command, input),
+        );
         let source = Source::Shell {
             output: self.shell.output.clone(),
         };
         let mut watch = Watch::new(
             self.id(),
             source,
-            self.command.clone(),
+            command.clone(),
             self.triggers.clone(),
             store.now(),
         )
-        .named(&self.name);
+        .named(declare::without_declaration(&call.description));
         watch.has_had_own_triggers = self.has_own_triggers;
         let project = hook.environment.project_dir(&input.cwd);
-        watch.tree = Some(tree_of(&self.folder, &project));
+        watch.tree = Some(tree_of(&folder, &project));
         watch.start = Some(Start {
-            folder: self.folder.clone(),
+            folder,
             at: store.now(),
         });
-        watch.expected.clone_from(&self.expected);
-        watch.killed_after = host.mode.shell_lifetime(self.timeout);
+        watch.expected =
+            keeping::expected(hook, &call.command, &input.tool_use_id).filter(Expected::is_open);
+        watch.killed_after = host.mode.shell_lifetime(call.timeout());
         if let Some(redirect) = &self.redirect {
             watch.follow_redirect(redirect.clone());
         }
@@ -267,11 +248,11 @@ impl Launch {
             watch: Box::new(watch),
             agent: &agent,
         });
-        if let Some(text) = self.check.as_ref().filter(|_| is_new) {
-            let redacted = store.session().redacted(text);
+        if let Some(text) = keeping::last_check_in(&call.command).filter(|_| is_new) {
+            let redacted = store.session().redacted(&text);
             store.learn(Fact::Checked(keeping::check(
                 hook,
-                &self.command,
+                &command,
                 &self.shell.id,
                 &redacted,
                 Outcome::Unknown,

@@ -8,13 +8,14 @@ use tripline_protocol::input::HookInput;
 use tripline_protocol::text::inert;
 
 use super::tool_call::{Call, Outcome};
-use super::{launch, presence, question, translate, wording};
+use super::{presence, question, translate, wording};
 use crate::manage::arm::{self, CANNOT_STOP, stops_shell};
 use crate::manage::clients::complete;
 use crate::session::Session;
 use crate::session::input::{Command, Fact};
 use crate::store::Store;
 use crate::tail::source::resolve;
+use crate::trigger::buffering;
 use crate::trigger::presets::Presets;
 use crate::trigger::{Trigger, declare};
 use crate::watch::WatchId;
@@ -130,8 +131,7 @@ fn arm_shell(
             arm::NO_SHELL_TO_STOP
         );
         lines.extend(
-            launch::buffering_warning(watch.command(), watch.follows_redirect())
-                .map(|text| inert(&text)),
+            buffering::warning(watch.command(), watch.follows_redirect()).map(|text| inert(&text)),
         );
         lines.extend(wording::outlives_shell(watch, &triggers));
     }

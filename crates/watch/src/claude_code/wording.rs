@@ -80,7 +80,7 @@ pub fn denial(cause: &str) -> String {
 pub fn lesson_beside_tool() -> String {
     format!(
         "{HEADING}\n{UNASKED} For other output, this overrides the advice above: use WatchOutput, not \
-         Monitor (which expires), sleep or Read. Start the command with run_in_background and call WatchOutput in the same message. \
+         Monitor, sleep or Read. Call it in the same message as run_in_background. \
          If you lack that tool, {}",
         usage()
     )
@@ -88,7 +88,7 @@ pub fn lesson_beside_tool() -> String {
 
 /// The WatchOutput tool, as the module lists it.
 pub fn tool() -> Value {
-    let description = "Tells you when a background shell or a log file prints something, and can wait for it or kill \
+    let description = "Tells you when a background shell or log prints something, and can wait for it or kill \
         the shell. Server: [{\"preset\":\"ready\",\"wait\":true},{\"preset\":\"error\"}]. \
         With no triggers, it waits for watch-mode tools, and says if each passes after your edit.";
     let properties = json!({

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tripline_protocol::environment::Environment;
 
-use super::clients::{complete, own_stores, running, stores};
+use super::clients::{complete, own_stores, running};
 use crate::agent::Agent;
 use crate::durations::RECHECK;
 use crate::problem::State;
@@ -46,15 +46,4 @@ pub fn check(
         }
         sleep(RECHECK);
     }
-}
-
-/// The watchers of every running client, as they stood at the last look.
-pub fn watchers(environment: &Environment) -> Result<Vec<Watcher>> {
-    let mut all = Vec::new();
-    for mut store in stores(environment)? {
-        if store.begin_reading()? {
-            all.extend(standing::watchers(store.session(), None, None, store.now()));
-        }
-    }
-    Ok(all)
 }

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use tripline_protocol::environment::Environment;
 
 pub use self::arm::{Earlier, add, add_file};
-pub use self::check::{check, watchers};
+pub use self::check::check;
 use self::clients::{begin_change, find, find_among, own_stores, running};
 pub use self::log::{LoggedEvent, log};
 pub use self::status::{LastEvent, ShellStatus, TriggerStatus, status};

@@ -30,6 +30,8 @@ pub struct ShellStatus {
     /// A process of ours is reading its output, so an idle agent would be woken.
     pub listening: bool,
     pub muted: bool,
+    /// `None` for a shell that has never given a result.
+    pub state: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -89,6 +91,7 @@ fn status_of(watch: &Watch, listening: bool, store: &Store) -> ShellStatus {
     ShellStatus {
         name: redacted(watch.name()),
         listening,
+        state: watch.state(store.now()).map(|state| state.word()),
         muted: store
             .session()
             .dispatcher()

@@ -136,7 +136,7 @@ impl Session {
                 && let Some(stage) = buffering::slow_filter(watch.command())
             {
                 let text = format!(
-                    "{stage}, so tripline cannot tell you of this shell's problems while it runs."
+                    "`| {stage}` holds output back, so tripline cannot tell you of this shell's problems while it runs."
                 );
                 let mut notice = watch.label().on(Event::notice(&watch.id().0, text));
                 notice.shows_name = true;

@@ -1,34 +1,28 @@
 //! Spots a command whose output will not reach its shell's file line by line.
 
+use tripline_protocol::text::clip;
+
 use super::command::{pipelines, redirection};
 
-/// Why the end of this command holds its output back, and the cure. `None` if it does not.
-pub fn holds_output_back(command: &str) -> Option<String> {
+/// Why this command's triggers may fire late or never, and the cure. `None` if nothing holds its output back.
+pub fn warning(command: &str, follows_redirect: bool) -> Option<String> {
     let stages = pipelines(command).pop()?;
-    if let Some((file, _)) = stages.last().and_then(|stage| redirection(stage)) {
-        return Some(format!(
-            "its output goes to {file}, which triggers do not read; use `| tee {file}`"
-        ));
-    }
-    slow_stage(&stages)
+    let redirect = stages.last().and_then(|stage| redirection(stage));
+    let why = match redirect.filter(|_| !follows_redirect) {
+        Some((file, _)) => {
+            format!("its output goes to {file}, which triggers do not read; use `| tee {file}`")
+        }
+        None => {
+            let (program, cure) = find_slow_stage(&stages)?;
+            format!("`| {program}` holds output back, so triggers fire late or never; {cure}")
+        }
+    };
+    Some(format!("Warning: {}.", clip(&why, 300)))
 }
 
-/// The same for a command whose redirection is followed.
-pub(crate) fn pipe_holds_output_back(command: &str) -> Option<String> {
-    slow_stage(&pipelines(command).pop()?)
-}
-
-/// Says that a filter holds this command's output back, if one does.
+/// The filter that holds this command's output back, if one does.
 pub(crate) fn slow_filter(command: &str) -> Option<String> {
-    let (program, _) = find_slow_stage(&pipelines(command).pop()?)?;
-    Some(format!("`| {program}` holds output back"))
-}
-
-fn slow_stage(stages: &[Vec<String>]) -> Option<String> {
-    let (program, cure) = find_slow_stage(stages)?;
-    Some(format!(
-        "`| {program}` holds output back, so triggers fire late or never; {cure}"
-    ))
+    Some(find_slow_stage(&pipelines(command).pop()?)?.0)
 }
 
 /// The last program that does, and the cure.
@@ -70,7 +64,7 @@ mod tests {
             ("make &>>build.log &", "build.log"),
         ] {
             assert!(
-                holds_output_back(command).is_some_and(|text| text.contains(named)),
+                warning(command, false).is_some_and(|text| text.contains(named)),
                 "{command}"
             );
         }
@@ -87,7 +81,7 @@ mod tests {
             "make || tail log",
             "kill $(ps | tail -1) >&2",
         ] {
-            assert_eq!(holds_output_back(command), None, "{command}");
+            assert_eq!(warning(command, false), None, "{command}");
         }
     }
 }

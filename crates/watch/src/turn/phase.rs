@@ -12,8 +12,8 @@ use tripline_protocol::host::turn_signs::{Activity, Queue, TurnSigns};
 use super::events::TurnId;
 use crate::clock::Moment;
 use crate::durations::{
-    ABORT_LAG, CLIENT_ACTS_WITHIN, CLIENT_LAG, HOLD_SIGN_INTERVAL, LONGEST_SILENCE,
-    LONGEST_UNSURE_SILENCE,
+    ABORT_LAG, CLIENT_ACTS_WITHIN, HOLD_SIGN_INTERVAL, LONGEST_SILENCE, LONGEST_UNSURE_SILENCE,
+    SIGNS_LAG,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -207,7 +207,7 @@ impl Turn {
             (Phase::Aborted, ..) if self.user_typed => CLIENT_ACTS_WITHIN,
             (Phase::Aborted, _, Queue::Unknown) => ABORT_LAG,
             (Phase::Aborted, _, Queue::Empty) => Duration::ZERO,
-            (_, Activity::TurnIsOver, _) => CLIENT_LAG,
+            (_, Activity::TurnIsOver, _) => SIGNS_LAG,
             // A hook that still held the call would have given a sign.
             (Phase::Waiting { .. }, ..) => 3 * HOLD_SIGN_INTERVAL,
             (_, Activity::Busy, _) => LONGEST_SILENCE,

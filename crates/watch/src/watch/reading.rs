@@ -252,7 +252,7 @@ impl Watch {
             sink,
             || true,
         )?;
-        self.tail.scanner.adopt(sibling, sink);
+        self.tail.scanner.adopt(sibling, now, sink);
         self.tail.retry_unfinished(now);
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::report::{Label, LastEvent, WatchId};
 use super::single::{Life, Watch};
 use crate::clock::{Moment, earliest};
-use crate::durations::{LEAST_INTERVAL, STUCK_AFTER};
+use crate::durations::{BURST_PAUSE, STUCK_AFTER};
 use crate::problem::State;
 use crate::tail::source::{Source, folder_of};
 use crate::trigger::Action;
@@ -199,7 +199,7 @@ impl Watch {
         Some(
             self.last_event
                 .as_ref()
-                .map_or(Moment::START, |last| last.at + LEAST_INTERVAL),
+                .map_or(Moment::START, |last| last.at + BURST_PAUSE),
         )
     }
 

@@ -84,13 +84,7 @@ impl Armed {
         }
     }
 
-    /// Goes on from a trigger with the same condition. What has fired on the unfinished line does not
-    /// fire again, and a failure can still be cleared.
-    pub(super) fn succeed(&mut self, old: &Self) {
-        self.fired = old.fired;
-        self.carry_on_state(old);
-    }
-
+    /// Goes on from a trigger with the same condition, so that its failure can still be cleared.
     pub(super) fn carry_on_state(&mut self, old: &Self) {
         if self.trigger.has_state() && old.trigger.has_state() {
             self.id = old.id;

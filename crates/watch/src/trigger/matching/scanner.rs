@@ -150,8 +150,9 @@ impl Scanner {
         sibling
     }
 
-    /// Takes the triggers of a sibling that has come as far, in place of any with the same condition.
-    pub fn adopt(&mut self, mut sibling: Self, sink: &mut impl Sink) {
+    /// Takes the triggers of a sibling that has come as far, in place of those that are spent or have the same condition.
+    pub fn adopt(&mut self, mut sibling: Self, now: Moment, sink: &mut impl Sink) {
+        // A match that is still open would be dropped with its trigger.
         self.close(sink);
         sibling.close(sink);
         let is_replaced = |old: &Armed| {
@@ -160,10 +161,12 @@ impl Scanner {
                 .iter()
                 .any(|new| old.waits_for(&new.trigger.condition))
         };
-        self.triggers.retain(|old| !is_replaced(old));
+        self.triggers
+            .retain(|old| old.is_live() && !is_replaced(old));
         self.triggers.extend(sibling.triggers);
         self.next_id = sibling.next_id;
         self.problems = self.problems.take().or(sibling.problems);
+        self.start_or_end_problems(now);
         self.has_new_text = true;
     }
 
@@ -173,27 +176,18 @@ impl Scanner {
         self.start_or_end_problems(now);
     }
 
-    /// Arms the triggers in place of those that are spent or have the same condition.
+    /// Arms the triggers for what has not been read yet.
     pub fn rearm(&mut self, triggers: Vec<Trigger>, now: Moment, sink: &mut impl Sink) {
-        // A match that is still open would be dropped with its trigger.
-        self.close(sink);
-        let is_replaced = |old: &Armed| triggers.iter().any(|new| old.waits_for(&new.condition));
-        let old: Vec<_> = self
-            .triggers
-            .extract_if(.., |old| !old.is_live() || is_replaced(old))
-            .collect();
-        for trigger in triggers {
-            let mut armed = Armed::new(self.next_id, trigger, now);
-            if let Some(old) = old
+        let mut sibling = self.sibling(triggers, &[], false, now);
+        // What has fired on the unfinished line does not fire again.
+        for armed in &mut sibling.triggers {
+            let old = self
+                .triggers
                 .iter()
-                .find(|old| old.waits_for(&armed.trigger.condition))
-            {
-                armed.succeed(old);
-            }
-            self.triggers.push(armed);
-            self.next_id = self.next_id.next();
+                .find(|old| old.waits_for(&armed.trigger.condition));
+            armed.fired = old.map_or(0, |old| old.fired);
         }
-        self.start_or_end_problems(now);
+        self.adopt(sibling, now, sink);
     }
 
     /// Scans the complete lines of at most [`BLOCK_BYTES`] bytes, and returns how many bytes are done
