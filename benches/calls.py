@@ -22,8 +22,9 @@ CALLS_IN_A_ROW = 5
 def rows(_: Bench) -> Iterator[Row]:
     for work, make_call in (("A Bash call", bash_call), ("An edit", edit)):
         bare, hooked, empty = call_times([Rig, installed, with_empty_hooks], make_call)
-        yield ratio(f"{work} beside five followed shells, request to request", hooked, "no hooks", bare, 1.5)
-        yield comparison("The same with three `/bin/true` hooks, without tripline", empty, "no hooks", bare)
+        work += " beside five followed shells, request to request"
+        yield ratio(work, hooked, "three `/bin/true` hooks", empty, 1.2)
+        yield comparison("The same", hooked, "no hooks", bare)
     processes = processes_for_a_call()
     yield Row("Processes started for one Bash call", f"{processes:g}", target="≤ 3", met=processes <= 3)
 

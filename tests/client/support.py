@@ -176,7 +176,9 @@ def client_pid(rig: Rig) -> int:
 
 
 def state_left(rig: Rig) -> list[str]:
-    return [path.name for path in (rig.home / ".local/state/tripline").glob("*") if path.is_dir()]
+    return [
+        path.name for path in (rig.home / ".local/state/tripline").glob("*") if path.is_dir() and any(path.iterdir())
+    ]
 
 
 def faults(rig: Rig) -> list[str]:

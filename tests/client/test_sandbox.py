@@ -5,7 +5,21 @@ import time
 
 import pytest
 from rig import call, steps
-from support import FIRST_WITH_MODULES, example, example_settings, BIN, after, background, conversation, faults, installed, lines, release, wait_idle, write
+from support import (
+    BIN,
+    FIRST_WITH_MODULES,
+    after,
+    background,
+    conversation,
+    example,
+    example_settings,
+    faults,
+    installed,
+    lines,
+    release,
+    wait_idle,
+    write,
+)
 
 SERVER = f"echo starting; {after('go')}; echo one; echo two noise; echo two; sleep 300"
 WRITABLE = {"allowWrite": ["~/.local/state/tripline"]}

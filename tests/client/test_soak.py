@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from person import terminal
 from project import ALLOW
 from rig import call, say
 from support import background, events_in, faults, hook_processes, installed, state_left, turn_of, write
@@ -59,7 +60,7 @@ def state_size(rig):
 @pytest.mark.soak
 @pytest.mark.parametrize("mode", ["tui", "stream"])
 def test_memory_and_state_stay_flat_and_each_break_is_told_once(mode):
-    """In each round a subagent breaks the build and mends it, then the main agent does, and runs a failing job."""
+    """In each round a subagent breaks the build and mends it, then the main agent does, and runs failing commands."""
     numbers, breaks, plan = itertools.count(), [], []
 
     def edit(kind):
@@ -80,12 +81,20 @@ def test_memory_and_state_stay_flat_and_each_break_is_told_once(mode):
         if not plan and time.time() < end:
             agent = call("Agent", description="work", prompt="SUBAGENT", run_in_background=False)
             job = background("echo 'error: no such table'; exit 1")
-            plan.extend([lambda: [agent], lambda: edit("broken"), lambda: edit("good"), lambda: [job]])
+            others = [
+                call("Bash", command="./check 2>&1 | tail -1"),
+                call("Bash", command="sleep 3 > job.log 2>&1 &"),
+            ]
+            plan.extend([lambda: [agent], lambda: edit("broken"), lambda: edit("good"), lambda: [job, *others]])
         return plan.pop(0)() if plan else [say("done")]
 
-    with installed(model, ALLOW, mode=mode, env={"CLAUDE_CODE_FORK_SUBAGENT": "0"}) as rig:
+    env = {"CLAUDE_CODE_FORK_SUBAGENT": "0"}
+    with installed(model, ALLOW, mode=mode, env=env) as rig, terminal(rig.project, rig.env) as term:
+        write(rig.project / "check", "#!/bin/sh\necho 'a.c:1:1: error: no total'; seq 9; exit 2\n")
+        write(rig.project / "log/development.log", "")
         for name, text in {"compiler.py": COMPILER, "server.py": SERVER, "a.ts": "good"}.items():
             write(rig.project / name, text)
+        term.enter("tripline run -- python3 server.py | tee -a log/development.log >/dev/null")
         end, samples = time.time() + SECONDS, []
         rig.start("go")
         while time.time() < end + 20:
@@ -102,6 +111,8 @@ def test_memory_and_state_stay_flat_and_each_break_is_told_once(mode):
         assert all(after <= 1.1 * before for before, after in zip(middle, last))
         told = [event.get("matchedLine", "") for request in rig.requests for event in events_in(request.news)]
         assert len(breaks) > 50 and [name for name in breaks if sum(f"'{name}'" in line for line in told) != 1] == []
+        assert sum("error: no total" in request.news for request in rig.requests) >= len(breaks) // 2 - 1
         assert faults(rig) == []
+        term.keys("C-c")
         rig.process.terminate() if rig.process else rig._tmux("kill-server")
         assert rig.until(lambda: not hook_processes(rig) and not state_left(rig), 15)

@@ -4,12 +4,32 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::world::{Ran, WATCH, World, count, until};
+use crate::world::{Ran, TRIPLINE, WATCH, World, count, until};
 
 /// Kills hooks and waiters at seeded points, as a client that drops a killed hook's output would see it.
-fn kill_at_random(kills: u32) {
-    let world = World::new();
-    world.arm("b1", json!([{"pattern": "^E", "context": 0}]));
+/// The lines come from a background shell, or else `through_run`.
+fn kill_at_random(kills: u32, through_run: bool) {
+    let world = World::new().with("PATH", "/usr/bin:/bin");
+    let _run = through_run.then(|| {
+        world.write("b1", "");
+        world
+            .user_config("[[watch]]\ncommand = 'tail'\ntriggers = [{pattern = '^E', context = 0}]");
+        let words = [
+            "-u",
+            "CLAUDE_PID",
+            TRIPLINE,
+            "run",
+            "--",
+            "tail",
+            "-n+1",
+            "-f",
+            "../b1",
+        ];
+        world.start("/usr/bin/env", &words, "")
+    });
+    if !through_run {
+        world.arm("b1", json!([{"pattern": "^E", "context": 0}]));
+    }
     let (mut state, mut written, mut killed, mut events) = (1_u64, 0, 0, Vec::new());
     let mut random = |below: u64| {
         state = state
@@ -74,12 +94,14 @@ fn kill_at_random(kills: u32) {
 }
 
 #[test]
-fn sixty_kills_lose_and_repeat_nothing() {
-    kill_at_random(60);
+fn eighty_kills_lose_and_repeat_nothing() {
+    kill_at_random(60, false);
+    kill_at_random(20, true);
 }
 
 #[test]
-#[ignore = "takes a minute: cargo test --release --test integration -- --ignored"]
+#[ignore = "takes minutes: cargo test --release --test integration -- --ignored"]
 fn a_thousand_kills_lose_and_repeat_nothing() {
-    kill_at_random(1000);
+    kill_at_random(1000, false);
+    kill_at_random(1000, true);
 }

@@ -246,6 +246,34 @@ fn doctor_s_samples_are_answered_in_another_host_s_shell() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn doctor_tries_the_kept_pipe_after_the_user_s_own_profile() {
+    for (shell, file) in [("/bin/bash", ".bashrc"), ("/bin/zsh", ".zshrc")] {
+        for (profile, status) in [
+            ("trap 'echo bye' EXIT", "ok"),
+            ("tail() { command tail \"$@\"; }", "warn"),
+        ] {
+            let world = World::new().with("SHELL", shell);
+            world.tripline(&["install"]);
+            world.write(&format!("home/{file}"), profile);
+            let report: Value =
+                serde_json::from_str(&world.tripline(&["doctor", "--json"]).stdout).unwrap();
+            let check = report["checks"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|check| check["name"] == "pipe")
+                .unwrap();
+            let is_missing = !std::path::Path::new(shell).exists();
+            assert!(
+                is_missing || check["status"] == status,
+                "{profile}: {check}"
+            );
+        }
+    }
+}
+
+#[test]
 fn doctor_names_code_mode() {
     const VARIABLE: &str = "CLAUDE_CODE_EXPERIMENTAL_CODE_MODE";
     for (value, is_named) in [("1", true), ("0", false)] {

@@ -8,7 +8,7 @@ import time
 
 import pytest
 import rig as rig_module
-from rig import Rig, call, steps
+from rig import Rig, call, say, steps
 from support import (
     INTERRUPT,
     MARKER,
@@ -148,6 +148,24 @@ def test_a_watched_file_is_followed_through_a_rotation():
         assert rig.heard('"matchedLine":"now is READY"', 60)
         assert lines(rig) == ["READY before", "now is READY"]
         assert [event["file"] for event in events(rig)] == [windows(log)] * 2
+
+
+def test_a_command_under_run_is_followed_and_gives_its_code():
+    with WindowsRig(steps([say("one")], [say("two")])) as rig:
+        rig.tripline("install")
+        (rig.project / "dev.cmd").write_text(
+            "@echo TypeError: total is not a function\r\n@echo     at show (cart.js:3:9)\r\n@set /p key=\r\n@exit 7\r\n"
+        )
+        command = [WINE, rig.programs / "tripline.exe", "run", "--", r".\dev"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(command, env=rig.env, cwd=rig.project, text=True, **pipes) as server:
+            assert "TypeError" in server.stdout.readline()
+            rig.start_idle(1)
+            time.sleep(3)
+            rig.send("it is broken")
+            assert rig.heard("total is not a function", 60)
+            server.communicate("q\r\n")
+        assert server.returncode == 7 and not list(rig.state.glob("runs/*"))
 
 
 def test_install_doctor_and_uninstall_under_a_path_with_a_space():
