@@ -1,3 +1,11 @@
+# To release: set the version in Cargo.toml and .claude-plugin/plugin.json, run .ci/release, and push a `v…` tag. This
+# publishes to npm, crates.io and GitHub. Neither workflow has been run yet. Before the first release:
+#
+# 1. Set `repository` in Cargo.toml, and inherit it in each crate. Until then this refuses to publish.
+# 2. npm trusts a workflow only for a package that exists. Publish a placeholder version of each of the six packages by
+#    hand, and make this file its trusted publisher. No npm token is stored.
+# 3. Add the secret CARGO_REGISTRY_TOKEN.
+# 4. Afterwards, put `npx tripline@latest install` where the README and messages name `cargo install --path .`.
 name: Release
 
 on:

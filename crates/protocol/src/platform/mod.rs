@@ -15,6 +15,14 @@
 //! - `command_line(pid)`: the words that a process was started with.
 //! - `awake_time()`: a clock that all processes share, that nobody sets, and that stands still in sleep.
 //! - `processor_time()`: a clock for work, which a busy machine does not speed up.
+//!
+//! What we rely on was read in each vendor's documentation, and for libproc in xnu's source:
+//! - The uptime clocks stand still in sleep.
+//! - A lock belongs to the open file. Windows may free a dead process's lock late.
+//! - A rename replaces its target, within one volume. File ids have 64 bits, and 128 on ReFS.
+//! - On Windows a process that has ended is signalled, whatever its exit code.
+//! - There, opening a file without write sharing fails while another process writes. It bars new writers for that
+//!   instant, so it is tried only when a writer may have ended.
 
 /// As `rename`, for a file that need not survive a loss of power.
 ///
