@@ -48,3 +48,27 @@ fn bad_input_exits_2_and_names_the_cause() {
         assert!(ran.code == Some(2) && ran.stderr.contains(cause), "{ran:?}");
     }
 }
+
+#[test]
+fn a_fixture_that_fails_every_test_shows_its_error() {
+    let names = Vec::from_iter(('a'..='z').map(|letter| format!("test_{letter}")));
+    let fixture =
+        "    def app():\n        db = connect()\n        # load the test data\n        load(db)\n";
+    let error = ">       db.executescript(data)\nE       sqlite3.IntegrityError: NOT NULL constraint failed: post.tags\n";
+    let mut output = "===== ERRORS =====\n".to_owned();
+    for name in &names {
+        output += &format!(
+            "_____ ERROR at setup of {name} _____\n\n{fixture}{error}\ntests/conftest.py:26: IntegrityError\n"
+        );
+    }
+    for name in &names {
+        output += &format!(
+            "ERROR tests/test_blog.py::{name} - sqlite3.IntegrityError: NOT NULL cons...\n"
+        );
+    }
+    let digest = World::new()
+        .start(TRIPLINE, &["digest"], output + "26 errors in 0.97s\n")
+        .finish()
+        .stdout;
+    assert!(digest.contains("constraint failed: post.tags"), "{digest}");
+}

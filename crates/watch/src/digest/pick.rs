@@ -264,6 +264,10 @@ impl Candidates {
             .rposition(|line| starts_step(line))
             .unwrap_or(0);
         let mut errors = Vec::from_iter((start..end).filter(is_error).filter(begins_error));
+        // However many tests fail, the first one's message is shown. It may stand far below its title.
+        let first_test = errors.iter().skip_while(|&&index| !is_title(texts[index]));
+        let first_message = first_test.copied().find(|&index| !is_title(texts[index]));
+        groups.extend(first_message.map(with_its_block));
         if size_of(&errors) > chars * 2 / 3 && errors.len() <= FEW_ERRORS {
             let mut kinds = HashSet::new();
             errors.retain(|&index| kinds.insert(kind_of(texts[index])));
