@@ -24,6 +24,7 @@ use tripline_protocol::state::{digest, file_name};
 use super::plain::{Plain, Stage};
 
 pub const COMPLETE: &str = "log";
+#[cfg(unix)]
 pub const UNFINISHED: &str = "part";
 pub const OWN_OUTPUT: &str = "all";
 const KEPT_COPIES: usize = 20;

@@ -200,7 +200,10 @@ fn event_of(watch: &Watch, problem: &Problem, redaction: &Redaction) -> Event {
     let mut chars = EVENT_CHARS;
     loop {
         chars = chars * 4 / 5;
-        let context = digest::with_numbers(&problem.lines, chars, redaction);
+        let mut context = digest::with_numbers(&problem.lines, chars, redaction);
+        if context.first() == Some(&problem.headline) {
+            context.remove(0);
+        }
         let body = Body::Match {
             text: text.clone(),
             line,
