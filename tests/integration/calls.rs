@@ -229,6 +229,21 @@ fn signals_that_the_client_ignores_keep_nothing_from_being_told() {
 }
 
 #[test]
+fn a_tee_before_the_filter_hides_nothing() {
+    for session in sessions() {
+        let told = session.call("./check 3 2>&1 | tee log | tail -1");
+        assert!(
+            told.contains("code 3 behind `| tee log | tail -1`") && told.contains(CAUSE),
+            "{told}"
+        );
+        assert_eq!(session.world.read("project/log").lines().count(), 41);
+        assert_eq!(session.call("./check 0 2>&1 | tee log | tail -1"), "");
+        let events = session.job("b1", "./check 3 2>&1 | tee log | tail -1");
+        assert!(events[0].to_string().contains(CAUSE), "{events:?}");
+    }
+}
+
+#[test]
 fn where_the_filter_shows_the_trouble_only_the_code_is_added() {
     for session in sessions() {
         let told = session.call("./check 3 2>&1 | grep error");

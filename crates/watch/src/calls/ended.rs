@@ -108,7 +108,7 @@ impl EndedCall {
         for (pipeline, ran) in started {
             let copy = pipeline.copied.and_then(|_| copies.next());
             for index in 0..pipeline.stages.len() {
-                let copy = copy.filter(|_| pipeline.copied == Some(index + 1));
+                let copy = copy.filter(|_| pipeline.copies_output_of(index));
                 commands.push(ended(pipeline, index, &ran, copy, end));
             }
         }

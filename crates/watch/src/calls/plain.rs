@@ -72,6 +72,14 @@ impl Joint {
     }
 }
 
+impl Pipeline {
+    /// Whether the copy is of this stage's output.
+    pub fn copies_output_of(&self, index: usize) -> bool {
+        self.copied.is_some()
+            && self.stages.iter().position(|stage| stage.joins_errors) == Some(index)
+    }
+}
+
 impl Stage {
     pub fn program(&self) -> &str {
         &self.words[0]
@@ -193,9 +201,14 @@ impl Plain {
     }
 }
 
-/// The first stage that follows `2>&1 |`, if it is a filter that reads everything.
+/// The first stage that follows `2>&1 |`, if it is a filter that reads everything. A `tee` may stand between.
 fn copied_filter(stages: &[Stage]) -> Option<usize> {
-    let index = 1 + stages.iter().position(|stage| stage.joins_errors)?;
+    let after = 1 + stages.iter().position(|stage| stage.joins_errors)?;
+    let index = after
+        + stages[after..]
+            .iter()
+            .take_while(|stage| stage.program() == "tee")
+            .count();
     let filter = stages.get(index)?;
     let is_copied = FILTERS.contains(&filter.program())
         && filter.reads_everything()
