@@ -72,6 +72,8 @@ fn wakes_until(world: &World, text: &str) -> Vec<Value> {
 fn every_recipe_on_the_page_is_tried_here() {
     let headings = Vec::from_iter(PAGE.lines().filter_map(|line| line.strip_prefix("## ")));
     let tried = [
+        "Piped checks",
+        "Your terminal",
         "A dev server",
         "Watch-mode tests",
         "A migration",
@@ -213,4 +215,41 @@ fn ci_waits_for_this_run_of_the_server_and_not_an_earlier_one() {
     let ran = watcher.finish();
     assert_eq!(ran.code, Some(0));
     assert_eq!(matched(&events_in(&ran.stdout)), [start.trim()]);
+}
+
+#[test]
+fn piped_checks() {
+    let world = World::new();
+    world.user_config(&recipe("Piped checks"));
+    world.hook("UserPromptSubmit", json!({}));
+    world.hook(
+        "PostToolUse",
+        json!({"tool_input": {"command": "npm test"}, "tool_response": {"stdout": ""}}),
+    );
+    world.hook(
+        "PreToolUse",
+        json!({"tool_name": "Write", "tool_input": {"file_path": world.path("project/cart.js")}}),
+    );
+    world.write("project/cart.js", "edited");
+    let reminder = world.hook("Stop", json!({})).field("additionalContext");
+    assert!(
+        reminder.contains("1 file edited since npm test"),
+        "{reminder}"
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn your_terminal() {
+    let world = World::new().with("PATH", "/usr/bin:/bin");
+    let package = triggers("Your terminal");
+    let script = package["scripts"]["dev"]
+        .as_str()
+        .unwrap()
+        .replace("vite", "ls ../state/runs");
+    let ran = world.tripline(&arguments(&script));
+    assert!(
+        ran.code == Some(0) && ran.stdout.starts_with('r'),
+        "{ran:?}"
+    );
 }
