@@ -229,6 +229,11 @@ pub fn private_file() -> OpenOptions {
     OpenOptions::new()
 }
 
+/// Windows has no such number.
+pub fn user_id() -> Option<u32> {
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -259,9 +264,4 @@ mod tests {
             assert_eq!(fs::read(&to).unwrap(), b"new");
         }
     }
-}
-
-/// Windows has no such number.
-pub fn user_id() -> Option<u32> {
-    None
 }
