@@ -244,6 +244,21 @@ fn a_tee_before_the_filter_hides_nothing() {
 }
 
 #[test]
+fn the_person_is_shown_the_error_and_not_a_frame_above_it() {
+    let session = Session::start(shells()[0]);
+    session.script(
+        "check",
+        "echo 'lib/app.py:902: in dispatch'; echo 'E   TypeError: no total'; seq 9; exit 1",
+    );
+    session.call("./check 2>&1 | tail -1");
+    let log = session.world.tripline(&["log"]).stdout;
+    assert!(
+        log.contains("exit code 1: E   TypeError: no total"),
+        "{log}"
+    );
+}
+
+#[test]
 fn where_the_filter_shows_the_trouble_only_the_code_is_added() {
     for session in sessions() {
         let told = session.call("./check 3 2>&1 | grep error");

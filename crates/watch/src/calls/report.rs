@@ -7,9 +7,11 @@ use tripline_protocol::client::CUT_MARK;
 use tripline_protocol::text::{clip, inert};
 
 use super::ended::{CallEnd, Ended, EndedCall, Ending, lines_of};
+use crate::clock::Moment;
 use crate::digest::{self, Line};
 use crate::line::clean::clean;
 use crate::line::kind::kind;
+use crate::problem::Problem;
 use crate::redact::Redaction;
 
 const MOST_CHARS: usize = 2_000;
@@ -130,7 +132,7 @@ fn behind_filter<'a>(
     })
 }
 
-/// The finding in at most `room` characters, and the first line of its digest that names trouble.
+/// The finding in at most `room` characters, and the line of its digest that says best what is wrong.
 fn part_for(
     finding: &Finding,
     shown: &HashSet<&str>,
@@ -164,18 +166,11 @@ fn part_for(
         match part.chars().count().checked_sub(room + 1) {
             Some(excess) => chars = chars.saturating_sub(excess.clamp(20, chars / 2 + 20)),
             None => {
-                return (part, first_message(digest));
+                let problem =
+                    Problem::in_lines((1..).zip(digest.iter().map(String::as_str)), Moment::START);
+                return (part, problem.map(|problem| problem.headline.1));
             }
         }
     }
     (clip(&opening, room - 1), None)
-}
-
-/// The first line that names trouble and has a message, unlike a test's title.
-fn first_message(digest: Vec<String>) -> Option<String> {
-    let mut troubles = digest.into_iter().filter(|line| kind(line).is_trouble());
-    troubles
-        .clone()
-        .find(|line| line.contains(": "))
-        .or(troubles.next())
 }
