@@ -14,12 +14,12 @@ use tripline_protocol::text::Text;
 use tripline_watch::digest::of_stream;
 use tripline_watch::follow::{self, Source};
 use tripline_watch::for_fuzzing::{
-    Agent, Edit, Moment, Plain, Problems, State, detached_jobs, is_announced, job_file, named_by,
-    starts_again,
+    Agent, Edit, Moment, Plain, Problems, State, buffering, detached_jobs, is_announced, job_file,
+    named_by, starts_again,
 };
 use tripline_watch::redact::Redaction;
 use tripline_watch::trigger::presets::Presets;
-use tripline_watch::trigger::{Trigger, buffering, declare};
+use tripline_watch::trigger::{Trigger, declare};
 
 pub type Target = fn(&[u8]);
 pub const TARGETS: [(&str, Target); 10] = [

@@ -22,6 +22,7 @@ pub mod redact;
 pub mod runs;
 mod screen;
 mod session;
+mod shell;
 #[cfg(test)]
 mod simulation;
 mod sleeper;
@@ -40,8 +41,9 @@ pub mod for_fuzzing {
     pub use crate::clock::Moment;
     pub use crate::ports::{is_announced, named_by};
     pub use crate::problem::{Edit, Problems, State};
-    pub use crate::trigger::command::job_file;
-    pub use crate::trigger::jobs::{detached_jobs, starts_again};
+    pub use crate::shell::buffering;
+    pub use crate::shell::jobs::{detached_jobs, starts_again};
+    pub use crate::shell::redirect::job_file;
 }
 
 /// Property tests run the same cases every time.

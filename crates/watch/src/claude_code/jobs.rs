@@ -14,9 +14,9 @@ use tripline_protocol::state::digest;
 
 use super::{IsGuarded, launch, presence, sandbox, servers, translate};
 use crate::session::input::Fact;
+use crate::shell::jobs::detached_jobs;
 use crate::store::Store;
 use crate::tail::file::{Stamp, Tail};
-use crate::trigger::jobs::detached_jobs;
 use crate::watch::{Redirect, Server, Start, Watch, WatchId};
 
 #[derive(Serialize, Deserialize)]

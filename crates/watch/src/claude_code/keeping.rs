@@ -22,8 +22,8 @@ use crate::calls::plain::Plain;
 use crate::calls::report::{self, Report};
 use crate::redact::Redaction;
 use crate::session::checks::{Check, Outcome};
+use crate::shell::words::pipelines;
 use crate::store::Store;
-use crate::trigger::command::pipelines;
 use crate::watch::tree::tree_of;
 
 const SCRIPTS: [(&str, &str); 2] = [

@@ -15,10 +15,12 @@ use crate::calls::files::Expected;
 use crate::manage::arm::{CANNOT_STOP, stops_shell};
 use crate::session::checks::Outcome;
 use crate::session::input::Fact;
+use crate::shell::buffering;
+use crate::shell::redirect::job_file;
 use crate::store::Store;
 use crate::tail::source::Source;
 use crate::trigger::presets::Presets;
-use crate::trigger::{Action, Trigger, buffering, command, declare};
+use crate::trigger::{Action, Trigger, declare};
 use crate::turn::events::{Host, HostEvent};
 use crate::watch::Redirect;
 use crate::watch::tree::tree_of;
@@ -86,7 +88,7 @@ pub fn note_redirect(call: &ShellCall, hook: &Hook) -> Result<()> {
     if !call.asks_for_background() {
         return Ok(());
     }
-    let Some(file) = command::job_file(&call.command, Path::new(&*hook.input.cwd)) else {
+    let Some(file) = job_file(&call.command, Path::new(&*hook.input.cwd)) else {
         return Ok(());
     };
     if sandbox::may_hide_redirect(hook)? {

@@ -19,8 +19,8 @@ use tripline_protocol::platform::command_line;
 use tripline_protocol::platform::identity_at;
 
 use super::presence::find_client;
-use crate::trigger::command;
-use crate::trigger::jobs::detached_jobs;
+use crate::shell::jobs::detached_jobs;
+use crate::shell::redirect::job_file;
 
 const SAME: &str = "same";
 
@@ -39,7 +39,7 @@ pub fn redirect_as_seen(hook: &Hook) -> Result<Option<String>> {
     let of_jobs = detached_jobs(&call.command, here)
         .into_iter()
         .map(|job| job.file);
-    let files = of_jobs.chain(command::job_file(&call.command, here));
+    let files = of_jobs.chain(job_file(&call.command, here));
     let seen: Option<String> = files.map(|file| fingerprint(&file.path)).collect();
     Ok(seen.filter(|seen| !seen.is_empty()))
 }

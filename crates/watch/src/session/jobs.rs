@@ -10,7 +10,7 @@ use super::{Session, listener};
 use crate::agent::Agent;
 use crate::clock::Moment;
 use crate::digest::job::exit_code_at_end;
-use crate::trigger::command::is_code_1_excused;
+use crate::shell::words::is_code_1_excused;
 use crate::turn::events::{HostEvent, PromptKind};
 use crate::watch::{Ending, Watch};
 

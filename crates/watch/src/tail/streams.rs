@@ -17,8 +17,8 @@ use super::rotation::{Log, Stream};
 use super::source::{Links, open_if_present, resolve};
 use crate::clock::Moment;
 use crate::durations::MID_LINE_PAUSE;
+use crate::shell::redirect::{JobFile, Writing};
 use crate::tail::file::{Look, Stamp, Tail};
-use crate::trigger::command::{JobFile, Writing};
 use crate::trigger::matching::scanner::{ScanCache, Sink};
 
 /// The file to which a command sends its output, and the stream that a watch of it starts with.

@@ -1,11 +1,8 @@
 //! What to watch for: the trigger, the ways to declare one, and its `matching`.
 
 mod action;
-pub mod buffering;
-pub(crate) mod command;
 pub mod declare;
 mod definition;
-pub(crate) mod jobs;
 pub(crate) mod limits;
 pub(crate) mod matching;
 pub mod pattern;

@@ -17,7 +17,7 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("ready", include_str!("presets/ready.txt")),
     ("test-failed", include_str!("presets/test-failed.txt")),
 ];
-/// The one preset that is no pattern: see `runs`.
+/// The one preset that is no pattern: see `crate::problem`.
 pub(crate) const BUILD: &str = "build";
 /// The name of a test that passes can say anything.
 const PASSING_TEST: &str = r"^\s*(?:✓|✔|√|ok \d|ok\s+\S+\s|(?:--- )?PASS\b|PASSED\b|=== RUN|# Subtest|\[ +(?:OK|RUN) +\]|\(pass\))|\.\.\. ?(?:ok|skipped)|\sPASSED\b|\sPassed +\d";

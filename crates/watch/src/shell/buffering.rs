@@ -2,7 +2,8 @@
 
 use tripline_protocol::text::clip;
 
-use super::command::{pipelines, redirection};
+use super::redirect::redirection;
+use super::words::pipelines;
 
 /// Why this command's triggers may fire late or never, and the cure. `None` if nothing holds its output back.
 pub fn warning(command: &str, follows_redirect: bool) -> Option<String> {

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::command::{JobFile, Stage, Then, plain_path, redirection, sequence};
+use super::redirect::{JobFile, redirection};
+use super::words::{Stage, Then, plain_path, sequence};
 
 const MAX_JOBS: usize = 8;
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];

@@ -1,17 +1,9 @@
-//! Reads enough of a shell command to tell where its output goes.
+//! Finds the file to which a command sends its output.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use tripline_protocol::client::answers_with_code_1;
-
-/// The words of one command of a pipeline. Quotes stay on their words.
-pub(super) type Stage = Vec<String>;
-
-/// What the shell would expand, and so what we cannot know.
-const EXPANSIONS: [char; 7] = ['$', '`', '*', '?', '~', '{', '('];
-/// A longer command is not read. Linux passes no longer argument to a shell.
-const MAX_COMMAND_BYTES: usize = 128 << 10;
+use super::words::{pipelines, plain_path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Writing {
@@ -68,24 +60,6 @@ pub fn job_file(command: &str, folder: &Path) -> Option<JobFile> {
     chosen.filter(|file| !file.path.starts_with("/dev"))
 }
 
-/// Whether the command ends in a program for which the client takes code 1 as an answer, and not as a failure.
-pub fn is_code_1_excused(command: &str) -> bool {
-    let last = pipelines(command).pop().and_then(|mut stages| stages.pop());
-    last.is_some_and(|words| answers_with_code_1(&words))
-}
-
-pub(super) fn plain_path(word: &str, folder: Option<&Path>) -> Option<PathBuf> {
-    if word.contains(EXPANSIONS) || word == "-" {
-        return None;
-    }
-    let path = PathBuf::from(word.replace(['"', '\''], ""));
-    if path.is_absolute() {
-        Some(path)
-    } else {
-        Some(folder?.join(path))
-    }
-}
-
 /// The file that takes a stage's stdout.
 pub(super) fn redirection(stage: &[String]) -> Option<(&str, Writing)> {
     stage.iter().enumerate().find_map(|(index, word)| {
@@ -105,68 +79,6 @@ pub(super) fn redirection(stage: &[String]) -> Option<(&str, Writing)> {
         let is_file = !target.starts_with(['&', '(', '>']) && !target.starts_with("/dev/std");
         is_file.then_some((target, writing))
     })
-}
-
-/// What follows a pipeline.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Then {
-    /// `;`, a line end, or nothing.
-    Next,
-    /// `&&` or `||`.
-    Chain,
-    /// `&`.
-    Detach,
-}
-
-/// The command's pipelines, in order.
-pub fn pipelines(command: &str) -> Vec<Vec<Stage>> {
-    Vec::from_iter(sequence(command).into_iter().map(|(stages, _)| stages))
-}
-
-pub(super) fn sequence(command: &str) -> Vec<(Vec<Stage>, Then)> {
-    let mut pipelines = Vec::new();
-    if command.len() > MAX_COMMAND_BYTES {
-        return pipelines;
-    }
-    let mut stages: Vec<Vec<String>> = vec![Vec::new()];
-    let mut word = String::new();
-    let mut quote = None;
-    let mut chars = command.chars().chain([' ']).peekable();
-    while let Some(c) = chars.next() {
-        let redirects = c == '&' && (word.ends_with('>') || chars.peek() == Some(&'>'));
-        if c == '\\' && quote != Some('\'') {
-            word.extend(chars.next().filter(|&next| next != '\n'));
-        } else if quote.is_some() || redirects || !" \t\n;|&".contains(c) {
-            word.push(c);
-            quote = match (quote, c) {
-                (None, '"' | '\'' | '`') => Some(c),
-                (None, '(') => Some(')'),
-                _ => quote.filter(|&closing| closing != c),
-            };
-        } else {
-            let stage = stages.last_mut().expect("there is always a stage");
-            stage.extend((!word.is_empty()).then(|| std::mem::take(&mut word)));
-            match c {
-                '|' if chars.next_if_eq(&'|').is_none() => {
-                    chars.next_if_eq(&'&');
-                    stages.push(Vec::new());
-                }
-                '|' | ';' | '&' | '\n' if !stage.is_empty() => {
-                    let then = match c {
-                        '&' if chars.next_if_eq(&'&').is_none() => Then::Detach,
-                        '&' | '|' => Then::Chain,
-                        _ => Then::Next,
-                    };
-                    pipelines.push((std::mem::replace(&mut stages, vec![Vec::new()]), then));
-                }
-                _ => {}
-            }
-        }
-    }
-    if stages != [Stage::new()] {
-        pipelines.push((stages, Then::Next));
-    }
-    pipelines
 }
 
 #[cfg(test)]
