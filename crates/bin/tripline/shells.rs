@@ -6,12 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tripline_protocol::environment::Environment;
 use tripline_watch::manage;
-use tripline_watch::trigger::{Condition, Trigger};
+use tripline_watch::trigger::{Condition, MAX_SECONDS, Trigger};
 
 use crate::naming::{describe, id_for};
 use crate::terminal::say;
-
-const LONGEST_MUTE: Duration = Duration::from_secs(7 * 86_400);
 
 fn names(triggers: &[Trigger]) -> String {
     Vec::from_iter(triggers.iter().map(Trigger::to_string)).join(", ")
@@ -67,7 +65,7 @@ fn one_or_all(id: Option<&str>) -> Result<String> {
 
 pub fn mute(shell: Option<&str>, span: Option<Duration>) -> Result<()> {
     ensure!(
-        span <= Some(LONGEST_MUTE),
+        span.is_none_or(|span| span.as_secs_f64() <= MAX_SECONDS),
         "--for is at most 7 days; without it, the mute lasts until `unmute`"
     );
     let id = shell.map(id_for).transpose()?;

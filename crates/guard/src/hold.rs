@@ -6,7 +6,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use tripline_protocol::client::{LONGEST_WAIT_SECONDS, PARKS_AGENTS, is_exit_marker};
+use tripline_protocol::client::{
+    CHECK_INTERVAL, LONGEST_WAIT, PARKS_AGENTS, USUAL_LAG, is_exit_marker,
+};
 use tripline_protocol::config::DEFAULT_HOLD_SECONDS;
 use tripline_protocol::fault::Cause;
 use tripline_protocol::file::{open_regular, read_range};
@@ -17,17 +19,13 @@ use tripline_protocol::host::transcript::{
 };
 use tripline_protocol::input::HookEvent;
 use tripline_protocol::output::Reply;
-use tripline_protocol::platform::FileWatch;
+use tripline_protocol::platform::{FileWatch, POLL_INTERVAL};
 use tripline_protocol::state::ClientDir;
 
 use crate::marks::{self, SEES_PROMPTS};
 use crate::policy::Task;
 use crate::{advice, detect};
 
-/// How often a hold checks on its client and its marks.
-const TICK: Duration = Duration::from_millis(250);
-/// The client has queued a notification, or written its record, this long after the fact.
-const CLIENT_LAG: Duration = Duration::from_millis(400);
 /// The transcript of a new session exists this long after its first prompt, at the latest.
 const TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
 
@@ -47,7 +45,7 @@ pub fn limit(hook: &Hook) -> Duration {
         .guard
         .hold_seconds
         .unwrap_or(DEFAULT_HOLD_SECONDS);
-    Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS))
+    Duration::from_secs(seconds).min(LONGEST_WAIT)
 }
 
 /// The mark of a task that has had its full hold in this turn.
@@ -113,7 +111,7 @@ pub fn transcript_appears(hook: &Hook) -> bool {
         && !has_transcript(hook)
         && started.elapsed() < TRANSCRIPT_LAG
     {
-        sleep(Duration::from_millis(10));
+        sleep(POLL_INTERVAL);
     }
     has_transcript(hook)
 }
@@ -150,7 +148,7 @@ pub fn wait(hook: &Hook, tasks: Vec<Task>) -> Outcome {
     let mut running_at = SystemTime::now();
     if hook.input.event == HookEvent::Stop {
         // The client draws up Stop's list of what runs a little before the hook starts.
-        running_at -= CLIENT_LAG;
+        running_at -= USUAL_LAG;
     }
     let path = hook.input.transcript().unwrap_or(Path::new(""));
     let length = transcript_length(hook);
@@ -164,7 +162,7 @@ pub fn wait(hook: &Hook, tasks: Vec<Task>) -> Outcome {
             // A record of an earlier run may be written a little after this hook starts, so its time counts.
             let appended = notification.offset >= length;
             let is_new = match notification.queued_at {
-                Some(at) => at >= running_at || (appended && started.elapsed() > CLIENT_LAG),
+                Some(at) => at >= running_at || (appended && started.elapsed() > USUAL_LAG),
                 None => appended,
             };
             outcome.note(notification, is_new, hook);
@@ -195,7 +193,7 @@ pub fn wait(hook: &Hook, tasks: Vec<Task>) -> Outcome {
             );
             return Outcome::default();
         }
-        watch.wait(left.min(TICK));
+        watch.wait(left.min(CHECK_INTERVAL));
     }
     for task in &outcome.still_running {
         hook.attempt(|hook| hook.client_dir()?.mark(&overdue_mark(hook, task)));
@@ -231,7 +229,7 @@ impl Outcome {
 /// a little after this hook starts. So the mark counts only if it lasts.
 fn is_marked_ended(dir: &ClientDir, task: &Task) -> bool {
     dir.has_mark(&ended_mark(&task.id)) && {
-        sleep(CLIENT_LAG);
+        sleep(USUAL_LAG);
         dir.has_mark(&ended_mark(&task.id))
     }
 }
@@ -253,7 +251,7 @@ fn output_shows_end(task: &Task) -> bool {
         .last()
         .is_some_and(is_exit_marker);
     if has_ended {
-        sleep(CLIENT_LAG);
+        sleep(USUAL_LAG);
     }
     has_ended
 }

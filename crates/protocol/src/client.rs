@@ -1,6 +1,7 @@
 //! What we assume of Claude Code. Little of it is documented, so each fact has a test in `tests/client`.
 
 use std::fmt;
+use std::time::Duration;
 
 pub use crate::host::prompt::{Prompt, task_tag};
 
@@ -52,11 +53,15 @@ pub const MANAGED_FOLDER: &str = if cfg!(windows) {
 /// The `timeout` that hooks which wait are registered with.
 pub const LONG_TIMEOUT_SECONDS: u64 = 86_400;
 /// A hook stops waiting by itself before that, so that it can still say something.
-pub const LONGEST_WAIT_SECONDS: u64 = LONG_TIMEOUT_SECONDS - 60;
+pub const LONGEST_WAIT: Duration = Duration::from_secs(LONG_TIMEOUT_SECONDS - 60);
+/// No event shows that the client has died or ended a turn, so a hook that waits for either looks this often.
+pub const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// As a rule, the client has queued a notification, written a record or landed an abort this long after the fact.
+pub const USUAL_LAG: Duration = Duration::from_millis(400);
 /// The client stops waking after this many quick wakes with no tool call between them.
 pub const QUICK_WAKE_LIMIT: u32 = 8;
 /// A wake from a hook that has lived this long is not quick.
-pub const SLOW_WAKE_MS: u64 = 2_200;
+pub const SLOW_WAKE: Duration = Duration::from_millis(2_200);
 /// A Stop hook may block this many times in a row.
 pub const STOP_BLOCK_LIMIT: u32 = 8;
 

@@ -4,18 +4,17 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 
 use crate::platform;
 use crate::project::real;
-use crate::state::{StateDir, digest};
+use crate::state::{LEFT_OVER_AFTER, StateDir, digest};
 
 const SUFFIX: &str = ".tripline-last-run";
-/// Projects come and go, in CI with every job. A record this old goes when a new one is made.
-const LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
+/// Projects come and go, in CI with every job, so old records go when a new one is made.
 pub fn note(state: &StateDir, program: &str, project: &Path) -> Result<()> {
     let path = record(state, program, project);
     let mut options = platform::private_file();
@@ -50,7 +49,7 @@ fn remove_old(state: &StateDir) {
             continue;
         }
         let changed = entry.metadata().and_then(|metadata| metadata.modified());
-        if changed.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > LIFETIME)) {
+        if changed.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > LEFT_OVER_AFTER)) {
             let _ = fs::remove_file(entry.path());
         }
     }
@@ -71,7 +70,8 @@ mod tests {
         let foreign = folder.path().join("notes");
         for path in [&record(&state, "p", old), &foreign] {
             let file = fs::File::create(path).unwrap();
-            file.set_modified(SystemTime::now() - 2 * LIFETIME).unwrap();
+            file.set_modified(SystemTime::now() - 2 * LEFT_OVER_AFTER)
+                .unwrap();
         }
         note(&state, "p", new).unwrap();
         let kept = [old, recent, new].map(|project| read(&state, "p", project).is_some());

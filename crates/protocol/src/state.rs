@@ -13,8 +13,9 @@ use crate::cause::{Blame, Cause};
 use crate::environment::Environment;
 use crate::{ownership, platform};
 
-/// A client known only by its session id counts as gone once its folder has been still this long.
-const SESSION_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
+/// What nothing has touched for this long is left over: the folder of a client that is known only by its session id,
+/// or the record of a project's last run.
+pub(crate) const LEFT_OVER_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// The name of a folder of kept output, in the client's temporary folder for a session.
 pub const KEPT_FOLDER: &str = "tripline";
@@ -195,7 +196,7 @@ impl ClientDir {
             Some((pid, start)) => platform::process_start(pid) == Some(start),
             None => {
                 let changed = fs::metadata(&self.path).and_then(|metadata| metadata.modified());
-                !changed.is_ok_and(|at| at.elapsed().is_ok_and(|still| still > SESSION_LIFETIME))
+                !changed.is_ok_and(|at| at.elapsed().is_ok_and(|still| still > LEFT_OVER_AFTER))
             }
         }
     }

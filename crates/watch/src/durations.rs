@@ -6,7 +6,8 @@ use std::time::Duration;
 
 /// Output has paused when nothing has come for this long.
 pub const OUTPUT_PAUSE: Duration = Duration::from_millis(40);
-/// The same, in the middle of a line or a stack trace.
+/// The same, in the middle of a line or a stack trace. So it is also how long a hook waits for output that is all but
+/// written: that of a shell which has ended, or a match's context at the end of a last turn.
 pub const MID_LINE_PAUSE: Duration = Duration::from_millis(200);
 /// Where output never pauses, a match waits this long for its context, and a wake for the end of its burst. An interrupt waits two long pauses.
 pub const LONGEST_CONTEXT_WAIT: Duration = Duration::from_secs(2);
@@ -25,11 +26,10 @@ pub const SHUTDOWN_WITHIN: Duration = Duration::from_millis(1500);
 
 // What a pattern may cost
 
-/// A wide pattern that takes this much processor time on one block is removed.
-pub const SLOW_SEARCH: Duration = Duration::from_millis(30);
 /// The processor time for checking the regexes of one call.
 pub const CALL_CHECK_TIME: Duration = Duration::from_millis(300);
-/// The most that a hook works on one thing while an agent waits: a config's regexes, or the middle of a finished job's log.
+/// The most that a hook works on one thing while an agent waits: a config's regexes, a wide pattern on one block,
+/// or the middle of a finished job's log.
 pub const LONG_WORK: Duration = Duration::from_millis(50);
 
 // Problems
@@ -60,9 +60,6 @@ pub const BURST_PAUSE: Duration = Duration::from_millis(2);
 
 /// How long a call waits for the context of a match that cannot wait for the next boundary.
 pub const CALL_WAITS_FOR_CONTEXT: Duration = Duration::from_millis(15);
-/// How long a hook waits for output that is all but written: that of a shell which has ended, or a match's context at the
-/// end of a last turn.
-pub const WAIT_FOR_LAST_LINES: Duration = Duration::from_millis(200);
 /// How long a call or the end of a turn waits for a running shell's output to be read.
 pub const WAIT_FOR_READING: Duration = Duration::from_secs(1);
 /// The same at the end of a last turn, for a shell that has ended. An orphan may still be writing.
@@ -76,8 +73,6 @@ pub const LINGERING: Duration = Duration::from_secs(600);
 pub const SIGNS_LAG: Duration = Duration::from_secs(1);
 /// By this time the client has queued a wake, written a record, or run all of a prompt's hooks.
 pub const CLIENT_LAG: Duration = Duration::from_millis(1500);
-/// The time that an abort takes to land.
-pub const ABORT_LAG: Duration = Duration::from_millis(300);
 /// The client starts a queued turn, starts a waiter or stops a shell within this time of being asked.
 pub const CLIENT_ACTS_WITHIN: Duration = Duration::from_secs(3);
 /// After `/background`, the new client can start this long before the old one has ended.
@@ -101,8 +96,6 @@ pub const LEAST_INTERVAL: Duration = Duration::from_millis(5);
 pub const LET_GO: Duration = Duration::from_millis(250);
 /// How soon to look again at something that no file event reports. A sleep this short is not worth file events.
 pub const RECHECK: Duration = Duration::from_millis(50);
-/// While a due event waits for a turn, the waiter checks this often that the turn still runs.
-pub const TURN_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// Between tries for the state's lock, which is held for a few milliseconds.
 pub const LOCK_RETRY: Duration = Duration::from_micros(200);
 /// A followed shell that has just printed is not read again for this long, unless somebody waits for it.

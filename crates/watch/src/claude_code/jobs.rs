@@ -82,7 +82,7 @@ pub fn follow(jobs: Vec<Job>, hook: &Hook, is_guarded: IsGuarded, store: &mut St
     );
     store.learn(Fact::Config(hook.config()));
     store.learn(translate::conversation(&hook.input));
-    store.learn(Fact::HostIs(presence::host(hook, is_guarded(hook))));
+    store.learn(Fact::HostIs(presence::host(hook, is_guarded)));
     for Job { index, redirect } in jobs {
         let is_free = store
             .session()

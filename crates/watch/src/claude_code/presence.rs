@@ -9,6 +9,7 @@ use tripline_protocol::hook::Hook;
 use tripline_protocol::host::mode::Mode;
 use tripline_protocol::state::{ClientDir, StateDir};
 
+use super::IsGuarded;
 use crate::turn::events::Host;
 
 /// The session's id. A client that the agent starts inherits it, and has another id.
@@ -51,10 +52,10 @@ pub fn readable_logs(hook: &Hook) -> Vec<PathBuf> {
         .unwrap_or_default()
 }
 
-pub fn host(hook: &Hook, is_guarded: bool) -> Host {
+pub fn host(hook: &Hook, is_guarded: IsGuarded) -> Host {
     Host {
         mode: Mode::of(&hook.environment),
-        is_guarded,
+        is_guarded: is_guarded(hook),
         has_module: has_module(hook) && module_has_tool(hook),
         can_stop_shells: can_stop_shells(hook),
     }

@@ -92,7 +92,7 @@ impl Servers {
         }
         if !found.is_empty() {
             store.learn(Fact::Config(hook.config()));
-            store.learn(Fact::HostIs(presence::host(hook, is_guarded(hook))));
+            store.learn(Fact::HostIs(presence::host(hook, is_guarded)));
         }
         for watch in found {
             store.learn(Fact::ServerFound {

@@ -141,27 +141,17 @@ fn with_state(
     if !jobs.is_empty() {
         driver.store.begin_or_create()?;
         if let Some(launch) = launch {
-            launch.register(
-                &mut driver.store,
-                hook,
-                presence::host(hook, is_guarded(hook)),
-            );
+            launch.register(&mut driver.store, hook, presence::host(hook, is_guarded));
         }
         jobs::follow(jobs, hook, is_guarded, &mut driver.store)?;
     }
     let mut reply = match (launch, tool_call::armed_watch(&hook.input)) {
-        (Some(launch), _) => arming::after_launch(
-            hook,
-            launch,
-            presence::host(hook, is_guarded(hook)),
-            &mut driver,
-        )?,
-        (None, Some(watch)) => arming::after_tool(
-            hook,
-            watch,
-            presence::host(hook, is_guarded(hook)),
-            &mut driver,
-        )?,
+        (Some(launch), _) => {
+            arming::after_launch(hook, launch, presence::host(hook, is_guarded), &mut driver)?
+        }
+        (None, Some(watch)) => {
+            arming::after_tool(hook, watch, presence::host(hook, is_guarded), &mut driver)?
+        }
         (None, None) if translate::concerns_session(&hook.input) => {
             answer(hook, is_guarded, &mut driver)?
         }
@@ -302,7 +292,7 @@ fn answer(hook: &Hook, is_guarded: IsGuarded, driver: &mut Driver) -> Result<Rep
     if input.event == HookEvent::Stop && driver.store.session().watches().iter().any(Watch::is_file)
     {
         // `tripline add --file` arms with no hook.
-        let host = presence::host(hook, is_guarded(hook));
+        let host = presence::host(hook, is_guarded);
         driver.store.learn(Fact::HostIs(host));
     }
     if input.event == HookEvent::PostToolBatch

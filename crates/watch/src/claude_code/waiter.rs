@@ -4,10 +4,9 @@
 //! either finds the role free, or is sure that its holder will see the watch.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tripline_protocol::client::LONGEST_WAIT_SECONDS;
+use tripline_protocol::client::LONGEST_WAIT;
 use tripline_protocol::hook::Hook;
 use tripline_protocol::input::HookEvent;
 use tripline_protocol::platform::process_start;
@@ -24,8 +23,6 @@ use crate::store::{Store, WAITER_ROLE};
 use crate::turn::events::{Decision, Host, HostEvent, WaiterStart};
 use crate::watch::Watch;
 
-/// Shortly before the client would kill it, a waiter wakes the agent, which starts the next one.
-const LIFETIME: Duration = Duration::from_secs(LONGEST_WAIT_SECONDS);
 const UNSAVED: &str = "tripline cannot save its state, so further events wait until it can, and this one may come again. \
     Read the shell's output yourself meanwhile.";
 
@@ -48,7 +45,7 @@ pub fn run(hook: &Hook, is_guarded: IsGuarded) -> Result<bool> {
         driver: Driver::new(store, &hook.environment),
         resident,
         may_wake_unsaved: launch.is_some(),
-        unsaved_launch: launch.map(|launch| (launch, presence::host(hook, is_guarded(hook)))),
+        unsaved_launch: launch.map(|launch| (launch, presence::host(hook, is_guarded))),
     };
     waiter.wait()
 }
@@ -71,7 +68,8 @@ impl Waiter<'_> {
         while self.begin_round()? {
             let now = self.driver.store.now();
             let born = *born.get_or_insert(now);
-            if !is_renewed && now >= born + LIFETIME {
+            // Shortly before the client would kill it, a waiter wakes the agent, which starts the next one.
+            if !is_renewed && now >= born + LONGEST_WAIT {
                 self.driver.store.learn(Fact::WaiterIsOld);
                 is_renewed = true;
             }

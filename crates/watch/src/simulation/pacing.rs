@@ -1,7 +1,7 @@
 //! What a noisy shell costs the agent.
 
 use serde_json::json;
-use tripline_protocol::client::SLOW_WAKE_MS;
+use tripline_protocol::client::SLOW_WAKE;
 
 use super::client::Client;
 use super::novel_line;
@@ -59,7 +59,7 @@ fn a_heavy_flood_of_one_line_does_not_hold_back_new_ones() {
             client.print("a", &format!("ERROR timeout {number}"));
         }
         // The client takes only so many quick wakes in a row.
-        client.idle(SLOW_WAKE_MS + 100);
+        client.idle(SLOW_WAKE.as_millis() as u64 + 100);
         client.print("a", &novel_line(round));
         client.idle(100);
         assert_eq!(client.counted(), client.printed["a"]);

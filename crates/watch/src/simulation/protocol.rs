@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tripline_protocol::client::SLOW_WAKE_MS;
+use tripline_protocol::client::SLOW_WAKE;
 
 use super::client::{Client, Mishap, Setup, Traces};
 use super::novel_line;
@@ -139,12 +139,12 @@ fn after_six_quick_wakes_a_waiter_must_age_until_a_call() {
         client.idle(100);
     }
     assert_eq!(client.seen.len(), 6);
-    client.idle(SLOW_WAKE_MS);
+    client.idle(SLOW_WAKE.as_millis() as u64);
     let waited = client.seen[6].at.since(client.seen[5].at);
-    assert_eq!(waited, Duration::from_millis(SLOW_WAKE_MS));
+    assert_eq!(waited, SLOW_WAKE);
 
     client.print("a", &novel_line(7));
-    client.wait(SLOW_WAKE_MS);
+    client.wait(SLOW_WAKE.as_millis() as u64);
     client.call(CallKind::Other);
     client.answer();
     client.print("a", &novel_line(8));

@@ -16,7 +16,8 @@ pub const MAX_TRIGGERS: usize = 64;
 pub const MAX_CONTEXT: usize = 200;
 pub const DEFAULT_CONTEXT: usize = 30;
 const MAX_NOTE_CHARS: usize = 500;
-const MAX_SECONDS: f64 = 7.0 * 86_400.0;
+/// The limit of `within`, `silence` and a mute.
+pub const MAX_SECONDS: f64 = 7.0 * 86_400.0;
 pub const MAX_IGNORES: usize = 32;
 /// The `within` of a trigger that has `wait`.
 const DEFAULT_WAIT: Seconds = Seconds { ms: 120_000 };

@@ -12,7 +12,8 @@ pub mod schema;
 
 pub use self::action::Action;
 pub use self::definition::{
-    Condition, DEFAULT_CONTEXT, MAX_CONTEXT, MAX_IGNORES, MAX_TRIGGERS, Seconds, Trigger,
+    Condition, DEFAULT_CONTEXT, MAX_CONTEXT, MAX_IGNORES, MAX_SECONDS, MAX_TRIGGERS, Seconds,
+    Trigger,
 };
 pub(crate) use self::definition::{Needle, is_default};
 

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use tripline_protocol::client::{LONGEST_WAIT_SECONDS, STOP_BLOCK_LIMIT};
+use tripline_protocol::client::{LONGEST_WAIT, STOP_BLOCK_LIMIT};
 use tripline_protocol::host::mode::Mode;
 
 use super::Dispatcher;
 use super::events::{Agent, Decision, Round, Supply, WatchView};
 use crate::clock::Moment;
 use crate::durations::{
-    HOLD_SIGN_INTERVAL, LINGERING, WAIT_FOR_LAST_LINES, WAIT_FOR_LAST_OUTPUT, WAIT_FOR_READING,
+    HOLD_SIGN_INTERVAL, LINGERING, MID_LINE_PAUSE, WAIT_FOR_LAST_OUTPUT, WAIT_FOR_READING,
 };
 use crate::outbox::{Cost, Due};
 use crate::trigger::Action;
@@ -174,8 +174,7 @@ impl Dispatcher {
         let is_stopping = self
             .waiting_for(agent)
             .any(|waiting| self.outbox.awaits_stop(waiting, round.now));
-        waited.as_secs() < LONGEST_WAIT_SECONDS
-            && (self.watches_of(agent, round).any(is_awaited) || is_stopping)
+        waited < LONGEST_WAIT && (self.watches_of(agent, round).any(is_awaited) || is_stopping)
     }
 
     fn next_due(&self, agent: &Agent, now: Moment) -> Option<Moment> {
@@ -208,9 +207,9 @@ impl Dispatcher {
         let watches: Vec<_> = open.map(|watch| watch.id.clone()).collect();
         if watches.is_empty() {
             None
-        } else if waited < WAIT_FOR_LAST_LINES {
+        } else if waited < MID_LINE_PAUSE {
             Some(Decision::Hold {
-                until: round.since + WAIT_FOR_LAST_LINES,
+                until: round.since + MID_LINE_PAUSE,
             })
         } else {
             Some(Decision::CloseMatches {

@@ -31,7 +31,7 @@ use self::phase::{Phase, Turn};
 pub use self::problems::{Tie, account};
 use self::workers::Workers;
 use crate::clock::Moment;
-use crate::durations::WAIT_FOR_LAST_LINES;
+use crate::durations::MID_LINE_PAUSE;
 use crate::outbox::ledger::{Delivery, Ledger};
 use crate::outbox::{Outbox, Waiting};
 use crate::trigger::Action;
@@ -417,6 +417,6 @@ fn await_last_output(kind: &PromptKind, round: Round) -> Option<Decision> {
         .watches
         .iter()
         .any(|watch| watch.id == *ended && watch.is_draining);
-    (is_unread && round.now < round.since + WAIT_FOR_LAST_LINES)
+    (is_unread && round.now < round.since + MID_LINE_PAUSE)
         .then_some(Decision::Hold { until: round.now })
 }

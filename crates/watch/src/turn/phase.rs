@@ -7,13 +7,13 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tripline_protocol::client::USUAL_LAG;
 use tripline_protocol::host::turn_signs::{Activity, Queue, TurnSigns};
 
 use super::events::TurnId;
 use crate::clock::Moment;
 use crate::durations::{
-    ABORT_LAG, CLIENT_ACTS_WITHIN, HOLD_SIGN_INTERVAL, LONGEST_SILENCE, LONGEST_UNSURE_SILENCE,
-    SIGNS_LAG,
+    CLIENT_ACTS_WITHIN, HOLD_SIGN_INTERVAL, LONGEST_SILENCE, LONGEST_UNSURE_SILENCE, SIGNS_LAG,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,7 +104,7 @@ impl Turn {
     pub fn call_planned(&mut self, id: Option<&TurnId>, runs_agent: bool, now: Moment) {
         let same_turn = id.is_none() || self.is_running_as(id);
         let phase = match self.phase {
-            Phase::Aborted if same_turn && now < self.last_sign + ABORT_LAG => return,
+            Phase::Aborted if same_turn && now < self.last_sign + USUAL_LAG => return,
             Phase::Calling {
                 runs_agent: earlier,
             } if same_turn => Phase::Calling {
@@ -192,7 +192,7 @@ impl Turn {
 
     /// Until when a delivery could be cut off by an abort that has yet to land.
     pub fn abort_lands_at(&self) -> Option<Moment> {
-        (self.phase == Phase::Aborted).then(|| self.last_sign + ABORT_LAG)
+        (self.phase == Phase::Aborted).then(|| self.last_sign + USUAL_LAG)
     }
 
     /// From when on a wake may be sent, unless another hook comes first.
@@ -205,7 +205,7 @@ impl Turn {
             (Phase::Aborted, _, Queue::HoldsMessage) => CLIENT_ACTS_WITHIN,
             // It has left the queue, and its turn is about to ask for the event.
             (Phase::Aborted, ..) if self.user_typed => CLIENT_ACTS_WITHIN,
-            (Phase::Aborted, _, Queue::Unknown) => ABORT_LAG,
+            (Phase::Aborted, _, Queue::Unknown) => USUAL_LAG,
             (Phase::Aborted, _, Queue::Empty) => Duration::ZERO,
             (_, Activity::TurnIsOver, _) => SIGNS_LAG,
             // A hook that still held the call would have given a sign.

@@ -1,8 +1,6 @@
 //! When the waiter wakes the agent, and when the hooks module aborts its turn.
 
-use std::time::Duration;
-
-use tripline_protocol::client::{QUICK_WAKE_LIMIT, SLOW_WAKE_MS};
+use tripline_protocol::client::{CHECK_INTERVAL, QUICK_WAKE_LIMIT, SLOW_WAKE};
 use tripline_protocol::host::mode::Mode;
 use tripline_protocol::host::turn_signs::{Activity, Queue};
 
@@ -11,15 +9,11 @@ use super::events::WatchView;
 use super::events::{Agent, Decision, Round, Supply, WaiterStart, WaiterState};
 use super::phase::Phase;
 use crate::clock::Moment;
-use crate::durations::{
-    CLIENT_ACTS_WITHIN, CLIENT_LAG, LINGERING, LONGEST_CONTEXT_WAIT, TURN_CHECK_INTERVAL,
-};
+use crate::durations::{CLIENT_ACTS_WITHIN, CLIENT_LAG, LINGERING, LONGEST_CONTEXT_WAIT};
 use crate::outbox::ledger::Delivery;
 use crate::outbox::{Cost, Due, Waiting};
 use crate::trigger::Action;
 
-/// The client does not count a wake from a waiter of this age towards its limit.
-const SLOW_WAKE: Duration = Duration::from_millis(SLOW_WAKE_MS);
 /// We leave the last quick wake to other hooks, and notifications leave one more to an interrupt.
 const QUICK_INTERRUPTS: u32 = QUICK_WAKE_LIMIT - 1;
 const QUICK_NOTIFICATIONS: u32 = QUICK_WAKE_LIMIT - 2;
@@ -52,7 +46,7 @@ impl Dispatcher {
         }
         if now < allowed_at {
             return Decision::LookAgain {
-                at: Some(allowed_at.min(now + TURN_CHECK_INTERVAL)),
+                at: Some(allowed_at.min(now + CHECK_INTERVAL)),
             };
         }
 

@@ -15,7 +15,7 @@ use super::set::Watches;
 use super::single::{Life, Watch};
 use crate::clock::Moment;
 use crate::digest::job::ends_in_marker;
-use crate::durations::{LEAST_INTERVAL, RECHECK, SHUTDOWN_WITHIN, STILL_FOR, WAIT_FOR_LAST_LINES};
+use crate::durations::{LEAST_INTERVAL, MID_LINE_PAUSE, RECHECK, SHUTDOWN_WITHIN, STILL_FOR};
 use crate::tail::source::Source;
 
 pub enum Finding {
@@ -140,7 +140,7 @@ pub fn await_last_lines(mut watches: Vec<Watch>, is_stop: bool) -> Vec<Watch> {
         let path = watch.source().path();
         path.is_some_and(|path| !ends_in_marker(path))
     };
-    while started.elapsed() < WAIT_FOR_LAST_LINES {
+    while started.elapsed() < MID_LINE_PAUSE {
         watches.retain(|watch| lacks_marker(watch) || is_written_to(watch));
         if watches.is_empty() {
             break;

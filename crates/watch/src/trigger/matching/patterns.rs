@@ -7,7 +7,7 @@ use memchr::memmem;
 use tripline_protocol::platform::processor_time;
 
 use super::spaces::{self, Respaced};
-use crate::durations::SLOW_SEARCH;
+use crate::durations::LONG_WORK;
 use crate::trigger::Needle;
 use crate::trigger::pattern::{Found, Pattern, longest_fixed_text, width};
 
@@ -100,7 +100,7 @@ impl Patterns {
         };
         let started = entry.is_wide.then(processor_time);
         let lines = spaces::find_lines(pattern, block.text, &block.respaced);
-        let is_slow = started.is_some_and(|started| processor_time() > started + SLOW_SEARCH);
+        let is_slow = started.is_some_and(|started| processor_time() > started + LONG_WORK);
         block.was_slow |= is_slow;
         Ok((!is_slow).then_some(lines))
     }
