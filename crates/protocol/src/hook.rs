@@ -32,6 +32,7 @@ pub struct Hook {
     reaches_user: bool,
     stderr_reaches_model: bool,
     config: OnceCell<Config>,
+    client_dir: OnceCell<ClientDir>,
     client_start: OnceCell<Option<Option<u64>>>,
     for_user: RefCell<Vec<String>>,
     watch_paths: RefCell<Vec<String>>,
@@ -48,6 +49,7 @@ impl Hook {
             reaches_user,
             stderr_reaches_model: false,
             config: OnceCell::new(),
+            client_dir: OnceCell::new(),
             client_start: OnceCell::new(),
             for_user: RefCell::default(),
             watch_paths: RefCell::default(),
@@ -67,7 +69,9 @@ impl Hook {
     }
 
     pub fn client_dir(&self) -> Result<ClientDir> {
-        Ok(StateDir::locate(&self.environment)?.client(&self.environment, &self.input.session_id))
+        let state = StateDir::locate(&self.environment)?;
+        let find = || state.client(&self.environment, &self.input.session_id);
+        Ok(self.client_dir.get_or_init(find).clone())
     }
 
     /// False once the client that started this hook has died. True where it gave no pid.

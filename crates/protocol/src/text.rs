@@ -80,6 +80,9 @@ fn escape(text: &str, unsafe_char: impl Fn(char) -> bool) -> String {
 
 /// The first `most` characters, with `…` where more were cut.
 pub fn clip(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
     match text.char_indices().nth(most) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

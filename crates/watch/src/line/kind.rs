@@ -83,7 +83,8 @@ static ZERO_COUNTS: LazyLock<Regex> = LazyLock::new(|| {
 /// Says whether the text has the evidence of a name.
 fn evidence_in(text: &[u8]) -> impl Fn(&str) -> bool + use<> {
     let found = EVIDENCE.set.matches(text);
-    move |name| found.iter().any(|row| EVIDENCE.names[row] == name)
+    let names = Vec::from_iter(found.iter().map(|row| EVIDENCE.names[row]));
+    move |name| names.contains(&name)
 }
 
 /// The first test that holds decides: quoted text comes first, and bad news before good.

@@ -29,14 +29,16 @@ pub struct Shape {
 
 impl Shape {
     pub fn of(line: &str) -> Self {
-        let is_separator = |c: char| c.is_whitespace() || "\"',;=()[]{}|".contains(c);
         let mut parts = line
             .split(is_separator)
             .map(|part| part.trim_matches([':', '.']))
             .filter(|part| !part.is_empty())
             .take(MAX_PARTS)
             .peekable();
-        let mut shape = Self::default();
+        let mut shape = Self {
+            words: Vec::with_capacity(MAX_PARTS),
+            values: Vec::with_capacity(MAX_PARTS),
+        };
         while let Some(part) = parts.next() {
             let next = parts.peek().copied().unwrap_or_default();
             if is_duration(part, next) || is_time(part) || is_id(part) {
@@ -96,6 +98,15 @@ pub fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+#[rustfmt::skip]
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '"' | '\'' | ',' | ';' | '=' | '(' | ')' | '[' | ']' | '{' | '}' | '|')
+}
+
+fn count(part: &str, sign: u8) -> usize {
+    part.bytes().filter(|&byte| byte == sign).count()
+}
+
 /// `9ms`, or the `12` of `12 ms`.
 fn is_duration(part: &str, next: &str) -> bool {
     let after_number = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
@@ -110,22 +121,21 @@ fn is_duration(part: &str, next: &str) -> bool {
 /// A time of day or a date, such as `12:30:01`, `2026-12-25T12:30:01Z` or `25/Dec/2026:12:30:01`.
 fn is_time(part: &str) -> bool {
     let bytes = part.as_bytes();
-    if !bytes[0].is_ascii_digit() || part.matches('.').count() > 1 {
+    if !bytes[0].is_ascii_digit() || count(part, b'.') > 1 {
         return false;
     }
     let has_clock = bytes
         .windows(4)
         .any(|four| matches!(four, [b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9']));
-    let is_date =
-        part.len() == 10 && (part.matches('-').count() == 2 || part.matches('/').count() == 2);
+    let is_date = part.len() == 10 && (count(part, b'-') == 2 || count(part, b'/') == 2);
     has_clock || is_date
 }
 
 /// A hash, a UUID or a time in seconds since 1970.
 fn is_id(part: &str) -> bool {
     let is_hex = |byte: u8| byte.is_ascii_hexdigit() || byte == b'-' || byte == b'.';
-    let is_address = part.matches('.').count() > 1;
-    part.len() >= 8 && !is_address && part.bytes().all(is_hex)
+    let is_address = || count(part, b'.') > 1;
+    part.len() >= 8 && part.bytes().all(is_hex) && !is_address()
 }
 
 #[cfg(test)]
