@@ -92,8 +92,8 @@ pub fn run(flag: &OsStr, run: &Path) -> Option<io::Result<()>> {
 /// Passes stdin on to stdout, until either ends. The copy is marked as complete only if stdin did.
 /// After an error, the shell has `cat` go on in its place.
 fn keep_pipe(run: &Path) -> io::Result<()> {
-    let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut copy = (1..=MOST_COPIES).find_map(|number| {
         let path = with_ending(run, &format!("{number:02}.{UNFINISHED}"));
         let is_taken = path.with_extension(COMPLETE).exists();
@@ -121,14 +121,13 @@ fn keep_pipe(run: &Path) -> io::Result<()> {
         {
             return Ok(());
         }
-        let length = input.read(&mut block)?;
+        let length = match pass_on(&input, &output, &mut block, passed > END_BYTES) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
+            length => length?,
+        };
         if length == 0 {
             let _ = copy.map(Copy::finish);
             return Ok(());
-        }
-        match output.write_all(&block[..length]) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
-            written => written?,
         }
         copy.take_if(|copy| copy.add(&block[..length]).is_err());
         if (passed..passed + length).contains(&END_BYTES) {
@@ -136,6 +135,33 @@ fn keep_pipe(run: &Path) -> io::Result<()> {
         }
         passed += length;
     }
+}
+
+/// Passes on what has come, leaves it in `block` too, and returns its length.
+fn pass_on(
+    mut input: &File,
+    mut output: &File,
+    block: &mut [u8],
+    is_flood: bool,
+) -> io::Result<usize> {
+    // Linux can give one pipe's pages to another with no copy. A short write would take a whole page of the pipe so.
+    #[cfg(target_os = "linux")]
+    if is_flood
+        && let Ok(length) = rustix::pipe::tee(
+            input,
+            output,
+            block.len(),
+            rustix::pipe::SpliceFlags::empty(),
+        )
+    {
+        input.read_exact(&mut block[..length])?;
+        return Ok(length);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = is_flood;
+    let length = input.read(block)?;
+    output.write_all(&block[..length])?;
+    Ok(length)
 }
 
 /// Linux reports a pipe's missing reader unasked. macOS does so only for some event, and a writing end has no input.
