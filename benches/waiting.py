@@ -15,8 +15,13 @@ from hooks import ordinary_records
 
 
 def rows(bench: Bench) -> Iterator[Row]:
+    # These two measure triggers. `following` has the flood of a followed shell, whose every line is classified.
+    config = bench.folder / ".claude/tripline.toml"
+    config.parent.mkdir()
+    config.write_text("follow_all = false\n")
     yield from backlog(bench, "a 2 GB log", server_log(colour=False), 2000 * MB)
     yield from backlog(bench, "one 500 MB line", b"x" * 1000, 500 * MB)
+    config.unlink()
     yield many_shells(bench)
     yield idle(bench)
     yield from hold(bench)

@@ -319,8 +319,8 @@ impl Watch {
             Backlog::None => Backlog::Since(now),
             Backlog::Since(since) if now < since + BACKLOG_TOLD_AFTER => Backlog::Since(since),
             Backlog::Since(_) => {
-                let text = "The triggers cannot keep up with this output, so their events come late. \
-                            Fewer or simpler patterns would help.";
+                let text = "tripline cannot keep up with this output, so its events come late. \
+                            Less output would help, and so may fewer or simpler patterns.";
                 self.tell(text.to_owned(), listener);
                 Backlog::Told
             }
