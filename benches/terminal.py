@@ -19,9 +19,9 @@ def rows(bench: Bench) -> Iterator[Row]:
     ours_took, peer_took = (statistics.median(times) for times in zip(*rounds))
     yield ratio("200 MB through `tripline run`, in a terminal", ours_took, "`script`", peer_took, 1.5)
 
-    # The command's parent and grandparent are ours. Pages that they share are counted for each.
+    # The command's parent and grandparent are ours. They keep their buffers, and Pss counts a shared page once.
     peaks = bench.folder / "peaks"
-    both = f"grep -h VmHWM /proc/$PPID/status /proc/$(ps -o ppid= $PPID | xargs)/status >{peaks}"
+    both = f"grep -h ^Pss: /proc/$PPID/smaps_rollup /proc/$(ps -o ppid= $PPID | xargs)/smaps_rollup >{peaks}"
     seconds(bench, [TRIPLINE, "run", "--", "sh", "-c", f"cat {log}; {both}"])
     kilobytes = [int(line.split()[1]) for line in peaks.read_text().splitlines()]
     yield memory("The same, resident memory of its two processes", sum(kilobytes) * 1024, 10)

@@ -14,6 +14,8 @@ use super::Recorder;
 use super::terminal::Terminal;
 
 const BLOCK_BYTES: usize = 64 << 10;
+/// One read of a pseudo-terminal gives no more.
+const TERMINAL_READ_BYTES: usize = 4 << 10;
 
 #[derive(PartialEq, Eq)]
 pub enum Flow {
@@ -83,23 +85,36 @@ impl Output {
             Err(Errno::AGAIN | Errno::INTR) => return Flow::Empty,
             _ => return Flow::Closed,
         };
-        if self.is_terminal
-            && let Ok(modes) = tcgetattr(&self.source)
-        {
-            terminal
-                .into_iter()
-                .for_each(|terminal| terminal.mirror(modes.output_modes));
-            if modes
-                .output_modes
-                .contains(OutputModes::OPOST | OutputModes::ONLCR)
-            {
-                length = drop_added_returns(&mut self.block[..length]);
+        // What has come already goes on in one write.
+        while let Ok(more @ 1..) = read(&self.source, &mut self.block[length..]) {
+            length += more;
+        }
+        let modes = self
+            .is_terminal
+            .then(|| tcgetattr(&self.source).ok())
+            .flatten();
+        let modes = modes.map_or(OutputModes::empty(), |modes| modes.output_modes);
+        let mut terminal = terminal.filter(|terminal| terminal.is_ours());
+        match &mut terminal {
+            // A terminal is slow to end lines, so a flood goes on as the pseudo-terminal has made it.
+            Some(terminal) if length > TERMINAL_READ_BYTES => terminal.mirror(OutputModes::empty()),
+            terminal => {
+                terminal
+                    .iter_mut()
+                    .for_each(|terminal| terminal.mirror(modes));
+                if modes.contains(OutputModes::OPOST | OutputModes::ONLCR) {
+                    length = drop_added_returns(&mut self.block[..length]);
+                }
             }
         }
         // The copy comes first, so that an agent has an error no later than whoever caused it sees it.
         recorder.write(&self.block[..length]);
+        let written = write_all(self.target, &self.block[..length]);
+        terminal
+            .iter_mut()
+            .for_each(|terminal| terminal.mirror(modes));
         // A command that has outlived its terminal is followed all the same.
-        if write_all(self.target, &self.block[..length]).is_err() && !self.is_terminal {
+        if written.is_err() && !self.is_terminal {
             return Flow::Closed;
         }
         Flow::Passed
