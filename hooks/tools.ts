@@ -8,6 +8,8 @@ const SHELL_TOOL = /^(Bash|PowerShell)$/
 // An `&` that is no part of `&&`, `2>&1` or `&>`.
 const DETACHES = /[^&>|]&(?![&>])/
 
+let hasAskedForLogs = false
+
 // The client's schema has no `triggers`, and it shows `description` as the task's name.
 async function withoutTriggers($: EngineInterface, call: Record<string, unknown>): Promise<Record<string, unknown>> {
   const { triggers, ...rest } = call
@@ -42,13 +44,15 @@ async function noteReadableLogs($: EngineInterface): Promise<void> {
     if ((await mayRead(named)) && (await mayRead(real))) readable.push(real)
   }
   await $.env.set('TRIPLINE_READABLE_LOGS', JSON.stringify(readable))
+  hasAskedForLogs = true
 }
 
 export function registerTools(on: On): void {
   // Tells the command hooks that this session has the module. `/clear` changes the session's id, so it is
   // said at each prompt. No `classic.*` hook may do this: managed settings skip them.
   on('prompt.submit', async ($, e, next) => {
-    await noteReadableLogs($)
+    // A wake must be quick, so it goes by what the last prompt found.
+    if (!hasAskedForLogs || e.origin.kind !== 'task-notification') await noteReadableLogs($)
     await $.env.set('TRIPLINE_MODULE', await $.session.id())
     await $.env.set('TRIPLINE_MODULE_VERSION', VERSION)
     return next(e)
