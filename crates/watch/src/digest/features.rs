@@ -38,6 +38,8 @@ struct Signs {
     fault: u64,
     calm: u64,
     place: u64,
+    /// That of a line which starts with `error:`.
+    error: u64,
     /// Words and places that often go with a fault.
     doubt: u64,
 }
@@ -47,23 +49,18 @@ static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
         .lines()
         .filter(|row| !row.starts_with('#'));
     let (mut sources, mut bits) = (Vec::new(), Vec::new());
-    let (mut fault, mut calm, mut place, mut doubt) = (0, 0, 0, 0);
-    let (mut previous, mut count) = ("", 0);
+    let mut names = Vec::new();
     for (name, source) in rows.filter_map(|row| row.split_once(' ')) {
-        count += u32::from(name != previous);
-        previous = name;
-        let bit = 1 << (count - 1);
-        fault |= if name.starts_with("fault-") { bit } else { 0 };
-        calm |= if name.starts_with("calm-") { bit } else { 0 };
-        place |= if name == "place" { bit } else { 0 };
-        doubt |= if DOUBTFUL_SIGNS.contains(&name) {
-            bit
-        } else {
-            0
-        };
+        if names.last() != Some(&name) {
+            names.push(name);
+        }
         sources.push(source.trim_start());
-        bits.push(bit);
+        bits.push(1 << (names.len() - 1));
     }
+    let bits_of = |is_wanted: fn(&str) -> bool| -> u64 {
+        let wanted = (0..names.len()).filter(|&bit| is_wanted(names[bit]));
+        wanted.map(|bit| 1 << bit).sum()
+    };
     let regexes = RegexSetBuilder::new(sources)
         .unicode(false)
         .dfa_size_limit(6 << 20)
@@ -71,10 +68,11 @@ static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
     Signs {
         regexes: regexes.expect("the signs are valid"),
         bits,
-        fault,
-        calm,
-        place,
-        doubt,
+        fault: bits_of(|name| name.starts_with("fault-")),
+        calm: bits_of(|name| name.starts_with("calm-")),
+        place: bits_of(|name| name == "place"),
+        error: bits_of(|name| name == "fault-error"),
+        doubt: bits_of(|name| DOUBTFUL_SIGNS.contains(&name)),
     }
 });
 
@@ -133,9 +131,33 @@ pub fn repeats(lines: &[&str]) -> Vec<(usize, usize)> {
         .collect()
 }
 
+/// As rustc and Ruff give the place of the message above.
+pub fn is_place_below(line: &str) -> bool {
+    line.trim_start().starts_with("--> ")
+}
+
+/// Quoted source reports no fault, whatever it says. A line with its place below it does, even with no bad word.
+fn signs_in_report(lines: &[&str]) -> Vec<u64> {
+    let mut all = Vec::from_iter(lines.iter().map(|line| signs(line)));
+    for (index, line) in lines.iter().enumerate() {
+        let text = line.trim_start();
+        let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit());
+        if after_number.len() < text.len() && after_number.starts_with(" |") {
+            all[index] &= !SIGNS.fault;
+        } else if index > 0
+            && is_place_below(line)
+            && !is_finding(all[index - 1])
+            && !is_calm(all[index - 1])
+        {
+            all[index - 1] |= SIGNS.error;
+        }
+    }
+    all
+}
+
 /// The features of lines that are not blank.
 pub fn features(lines: &[&str], repeats: &[(usize, usize)]) -> Vec<Features> {
-    let signs: Vec<u64> = lines.iter().map(|line| signs(line)).collect();
+    let signs = signs_in_report(lines);
     let mut all = Vec::with_capacity(lines.len());
     for (index, place) in places(lines, &signs, repeats).into_iter().enumerate() {
         let mut features = [place; GROUPS];

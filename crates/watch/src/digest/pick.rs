@@ -9,8 +9,8 @@ use super::blocks::{
 };
 use super::ci::{ends_failed_step, failed_steps, remove_stamp, starts_step};
 use super::features::{
-    Features, MANY_ALIKE, features, is_alike_fault, is_calm, is_fault, is_finding, numbers,
-    repeats, shows_trouble,
+    Features, MANY_ALIKE, features, is_alike_fault, is_calm, is_fault, is_finding, is_place_below,
+    numbers, repeats, shows_trouble,
 };
 use super::lines::Line;
 use crate::line::frames::fold_library_frames;
@@ -294,9 +294,23 @@ impl Candidates {
         groups
     }
 
+    /// A message and the place below it are of little use apart.
+    fn join_places(&self, group: &mut Vec<usize>) {
+        for index in group.clone() {
+            for place in (index.max(1)..=index + 1).filter(|&place| place < self.lines.len()) {
+                if is_place_below(&self.lines[place].1) {
+                    group.extend([place - 1, place]);
+                }
+            }
+        }
+        group.sort_unstable();
+        group.dedup();
+    }
+
     /// The best lines that fit, in their order. Each costs its characters and a line end.
     pub fn pick(&self, weights: &[f32], chars: usize, redaction: &Redaction) -> Vec<String> {
-        let groups = self.groups(weights, chars);
+        let mut groups = self.groups(weights, chars);
+        groups.iter_mut().for_each(|group| self.join_places(group));
         let redacted = self.redacted_around(&groups.concat(), redaction);
         let gap_chars = GAP.chars().count() + 1;
         // Each stretch of picked lines pays for the gap above it. This pays for the gap below the last.

@@ -334,3 +334,22 @@ fn passing_tests_and_the_runtime_s_frames_are_no_padding() {
         assert_eq!(shown, format!("…\n{failure}\n…\n1 failed"));
     }
 }
+
+#[test]
+fn a_linter_s_findings_are_shown_and_not_the_assertions_that_it_quotes() {
+    let mut output = String::from(
+        "F821 Undefined name `re`\n --> cart.py:3:9\n  |\n3 | re.match(name)\n  | ^^\n\n",
+    );
+    for name in 'a'..='y' {
+        output += &format!(
+            "ANN001 No annotation for `{name}`\n --> test_{name}.py:8:10\n  |\n8 | def test({name}):\n  |          ^\n\
+             9 |     assert {name}.status == 200\n  |\n\n"
+        );
+    }
+    let shown = digest(output + "Found 26 errors.\n");
+    assert!(
+        shown.starts_with("F821 Undefined name `re`\n --> cart.py:3:9\n"),
+        "{shown}"
+    );
+    assert!(shown.contains("25 like this in all"), "{shown}");
+}
