@@ -88,6 +88,20 @@ fn a_server_that_dies_three_seconds_after_it_listens_keeps_a_last_turn_going() {
 }
 
 #[test]
+fn a_stated_crash_is_not_waited_out_though_the_server_never_said_that_it_was_ready() {
+    let mut client = turn(false);
+    client.arm("a", &Main, json!([]));
+    client.print_later(300, "a", "[nodemon] starting `node app.js`\n");
+    client.wait(2000);
+    client.edit(&Main);
+    client.print_later(100, "a", RESTART);
+    client.print_later(500, "a", &format!("{CRASH}[nodemon] app crashed\n"));
+    client.wait(2000);
+    curl(&mut client, "");
+    assert!(told(&client).contains("ReferenceError"));
+}
+
+#[test]
 fn a_delayed_restart_is_waited_for() {
     let mut client = beside(true, 300, LISTENING);
     client.edit(&Main);

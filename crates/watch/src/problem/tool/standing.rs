@@ -5,7 +5,7 @@ use super::{Break, Given, Role, Tool};
 use crate::agent::Agent;
 use crate::clock::Moment;
 use crate::durations::{LEAST_PATIENCE, MOST_PATIENCE, QUIET, READY_COUNTS_AFTER};
-use crate::problem::finding::names;
+use crate::problem::finding::{Evidence, names};
 use crate::problem::round::Lines;
 use crate::problem::state::{Doubt, State};
 use crate::quote::Quoted;
@@ -98,8 +98,12 @@ impl Tool {
     fn edit_wait(&self) -> Option<Moment> {
         let question = &self.question;
         let is_about_newest_code = self.problem().is_some_and(|problem| problem.follows_start);
+        let is_stated_since = self.problem().is_some_and(|problem| {
+            problem.evidence == Evidence::Stated && !problem.is_edited_since
+        });
         let since = match question.answer {
             _ if question.at == self.launched_at => return None,
+            Answer::Output if is_about_newest_code && is_stated_since => return None,
             Answer::Result(_) if question.open == 0 || is_about_newest_code => return None,
             Answer::Result(at) => at,
             // A tool that is still printing is still at work.
