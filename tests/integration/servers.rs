@@ -145,6 +145,18 @@ fn the_copy_is_bounded_and_a_request_still_finds_its_server() {
 }
 
 #[test]
+fn a_silent_server_is_known_by_the_port_in_its_command() {
+    let world = world();
+    let mut server = run_in(&world, "project", "PORT=4411 exec tail -n +1 -f ../prints");
+    print(&world, &mut server, "started\n");
+    prompt(&world);
+    let events = call(&world, "curl localhost:4411", || {
+        print(&world, &mut server, "GET /cart 500\n")
+    });
+    assert_eq!(matched(&events), ["GET /cart 500"]);
+}
+
+#[test]
 fn of_two_sessions_the_one_that_edited_is_woken() {
     let world = world();
     let mut server = serve(&world, "project");

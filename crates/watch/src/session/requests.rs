@@ -1,6 +1,6 @@
 //! Gives a command that talks to a followed server the trouble which that server logs meanwhile, usual or not.
 //!
-//! The server's own output is the memory: its start shows the port.
+//! The server's own output is the memory: its start shows the port, unless its command does.
 
 use std::path::Path;
 use std::path::PathBuf;
@@ -44,13 +44,17 @@ impl Request {
     }
 
     fn is_served_by(&self, watch: &Watch) -> bool {
-        let announces = |(path, start): &(PathBuf, u64)| {
-            let text = text_between(path, *start, SEARCHED_BYTES);
+        let names_port = |text: &str| {
             self.ports
                 .iter()
-                .any(|&port| ports::is_announced(port, &text))
+                .any(|&port| ports::is_announced(port, text))
         };
-        watch.is_log() || watch.starts_of_output().iter().any(announces)
+        let announces = |(path, start): &(PathBuf, u64)| {
+            names_port(&text_between(path, *start, SEARCHED_BYTES))
+        };
+        watch.is_log()
+            || names_port(watch.command())
+            || watch.starts_of_output().iter().any(announces)
     }
 }
 
