@@ -76,7 +76,7 @@ fn names_in(line: &str) -> Vec<(&str, usize, Name)> {
     names
 }
 
-/// The first word from this byte on that is no wrapper, tag or filler, if it looks random. A key `value` says
+/// The first word from this byte on that is no wrapper, size, tag or filler, if it looks random. A key `value` says
 /// where to look, whatever other fields come before it.
 fn near(line: &str, from: usize) -> Near {
     let mut at = from;
@@ -95,7 +95,9 @@ fn near(line: &str, from: usize) -> Near {
         let owner = following
             .find(':')
             .filter(|&end| word == "for" && following[..end].split(' ').count() <= 3);
-        let is_skipped = !word.is_empty() && (is_tag || is_wrapper || is_one_of(word, FILLERS));
+        let is_size = line[..at].ends_with(['(', '[']) && word.parse::<u16>().is_ok();
+        let is_skipped =
+            !word.is_empty() && (is_tag || is_wrapper || is_size || is_one_of(word, FILLERS));
         match is_skipped
             .then_some(0)
             .or(owner)
