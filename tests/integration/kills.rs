@@ -20,10 +20,10 @@ fn kill_at_random(kills: u32, through_run: bool) {
             TRIPLINE,
             "run",
             "--",
-            "tail",
-            "-n+1",
-            "-f",
-            "../b1",
+            "sh",
+            "-c",
+            // Where it must poll, it says so in a line of its own.
+            "exec tail -n+1 -f ../b1 2>/dev/null",
         ];
         world.start("/usr/bin/env", &words, "")
     });
