@@ -113,11 +113,7 @@ impl Problem {
     }
 
     pub fn has_headline_of(&self, other: &Self) -> bool {
-        let without_prefix = prefix::split(&other.headline.1).map(|(_, rest)| rest);
-        without_prefix
-            .into_iter()
-            .chain([&*other.headline.1])
-            .any(|text| self.own.marks.contains(&mark(text)))
+        self.own.marks.contains(&mark(&other.headline.1))
     }
 
     /// Whether both have one message, whatever a logger has put around it.
@@ -182,7 +178,7 @@ impl Problem {
     pub fn add_lead_in_mark(&mut self, text: &str) {
         insert_within(
             &mut self.own.marks,
-            Shape::of(text).kind() as u32,
+            Shape::of(without_prefix(text)).kind() as u32,
             MAX_MARKS,
         );
     }
@@ -275,9 +271,15 @@ fn has_message(line: &str) -> bool {
     text.contains(": ") || text.contains("] ") || place(text).is_some()
 }
 
+/// A line comes with its prefix or without, by whether its shell then seems to be shared.
+fn without_prefix(line: &str) -> &str {
+    prefix::split(line).map_or(line, |(_, rest)| rest)
+}
+
 /// Equal for the same trouble with the same values. An edit above an error moves it, so line and column numbers are
 /// left out, as in `cart.ts:3:9`, `(3,9)` and `line 3`.
 fn mark(line: &str) -> u32 {
+    let line = without_prefix(line);
     let starts_with_place = line
         .trim_start()
         .split_once(':')

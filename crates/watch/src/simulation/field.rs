@@ -102,6 +102,18 @@ fn a_stated_crash_is_not_waited_out_though_the_server_never_said_that_it_was_rea
 }
 
 #[test]
+fn a_crash_that_comes_again_is_the_same_though_only_some_lines_have_a_prefix() {
+    let crash =
+        "[nodemon] starting `node app.js`\nPort 3000 is already in use\n[nodemon] app crashed\n";
+    let mut client = beside(false, 300, crash);
+    client.idle(20_000);
+    client.type_message();
+    assert_eq!(client.events().len(), 1);
+    edit(&mut client, "other.ts", &format!("{RESTART}{crash}"));
+    assert_eq!(client.events().len(), 1, "{}", told(&client));
+}
+
+#[test]
 fn a_delayed_restart_is_waited_for() {
     let mut client = beside(true, 300, LISTENING);
     client.edit(&Main);
