@@ -59,7 +59,8 @@ def test_the_screen_the_modes_and_the_code_are_as_without_it(term, tmp_path):
         """sh -c 'echo out; echo err >&2; [ -t 0 -a -t 1 -a -t 2 ] && echo terminal >/dev/tty; exit 7'""",
         r"""sh -c 'stty -opost; printf "a\nb\r\n"; sleep 0.5; stty opost'""",
         "sh -c 'kill $$'",
-        "sh -c 'echo out; [ -t 2 ] && echo err >&2' | cat",
+        # sort prints only at the end. A filter that prints at once would race with stderr for the screen.
+        "sh -c 'echo out; [ -t 2 ] && echo err >&2' | sort",
         "sh -c 'echo err >&2; [ -t 1 ] && echo out' 2>/dev/null",
         "yes | head -2",
         "cat </etc/hostname",
