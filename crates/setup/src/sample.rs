@@ -63,7 +63,10 @@ impl Sandbox {
         input["transcript_path"] = guarded["transcript_path"].clone();
         input["cwd"] = json!(self.0.path());
         let printed = self.run_hook(hook, &input)?.stdout;
-        let reply: Value = serde_json::from_str(&printed).unwrap_or_default();
+        if printed.is_empty() {
+            return Ok(printed);
+        }
+        let reply: Value = serde_json::from_str(&printed)?;
         let context = reply["hookSpecificOutput"]["additionalContext"].as_str();
         Ok(reply["reason"]
             .as_str()
