@@ -78,6 +78,16 @@ impl Output {
         }
     }
 
+    /// What the pseudo-terminal does to output. A pipe does nothing.
+    fn output_modes(&self) -> OutputModes {
+        if self.is_terminal
+            && let Ok(modes) = tcgetattr(&self.source)
+        {
+            return modes.output_modes;
+        }
+        OutputModes::empty()
+    }
+
     /// Passes on one block.
     pub fn pass_on(&mut self, recorder: &mut Recorder, terminal: Option<&mut Terminal>) -> Flow {
         let mut length = match read(&self.source, &mut self.block[..]) {
@@ -89,30 +99,28 @@ impl Output {
         while let Ok(more @ 1..) = read(&self.source, &mut self.block[length..]) {
             length += more;
         }
-        let modes = self
-            .is_terminal
-            .then(|| tcgetattr(&self.source).ok())
-            .flatten();
-        let modes = modes.map_or(OutputModes::empty(), |modes| modes.output_modes);
+        let modes = self.output_modes();
         let mut terminal = terminal.filter(|terminal| terminal.is_ours());
-        match &mut terminal {
-            // A terminal is slow to end lines, so a flood goes on as the pseudo-terminal has made it.
-            Some(terminal) if length > TERMINAL_READ_BYTES => terminal.mirror(OutputModes::empty()),
-            terminal => {
-                terminal
-                    .iter_mut()
-                    .for_each(|terminal| terminal.mirror(modes));
-                if modes.contains(OutputModes::OPOST | OutputModes::ONLCR) {
-                    length = drop_added_returns(&mut self.block[..length]);
-                }
-            }
+        // A terminal is slow to end lines, so a flood goes on as the pseudo-terminal has made it.
+        let passes_as_is = terminal.is_some() && length > TERMINAL_READ_BYTES;
+        let modes_of_write = if passes_as_is {
+            OutputModes::empty()
+        } else {
+            modes
+        };
+        if let Some(terminal) = &mut terminal {
+            terminal.mirror(modes_of_write);
+        }
+        if modes_of_write.contains(OutputModes::OPOST | OutputModes::ONLCR) {
+            length = drop_added_returns(&mut self.block[..length]);
         }
         // The copy comes first, so that an agent has an error no later than whoever caused it sees it.
         recorder.write(&self.block[..length]);
         let written = write_all(self.target, &self.block[..length]);
-        terminal
-            .iter_mut()
-            .for_each(|terminal| terminal.mirror(modes));
+        // Between writes the terminal has the command's modes, since other programs may write to it too.
+        if let Some(terminal) = terminal {
+            terminal.mirror(modes);
+        }
         // A command that has outlived its terminal is followed all the same.
         if written.is_err() && !self.is_terminal {
             return Flow::Closed;

@@ -144,7 +144,8 @@ fn pass_on(
     block: &mut [u8],
     is_flood: bool,
 ) -> io::Result<usize> {
-    // Linux can give one pipe's pages to another with no copy. A short write would take a whole page of the pipe so.
+    // Linux can give one pipe's pages to another with no copy. Each write then fills a whole page of the pipe,
+    // however short it is, so that is done only for a flood.
     #[cfg(target_os = "linux")]
     if is_flood
         && let Ok(length) = rustix::pipe::tee(

@@ -35,7 +35,10 @@ impl Worker {
     }
 
     pub fn note_has_events(&mut self) {
-        self.denials += u32::from(std::mem::take(&mut self.is_being_denied));
+        if self.is_being_denied {
+            self.denials += 1;
+            self.is_being_denied = false;
+        }
     }
 }
 
